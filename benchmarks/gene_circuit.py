@@ -129,7 +129,7 @@ def compare(size, folder):
         measured("RoadRunner", with_roadrunner(model, shape[0]))
     for backend, peer in (("numba", diffrax), ("numpy", scipy)):
         measured(f"{backend}, rtol 1e-6", ours(backend, RTOL), peer)
-        ladder = RTOL * 2.0 ** np.arange(6, -7, -1)
+        ladder = RTOL * 2.0 ** np.arange(6, -7, -0.25)
         equal = next(rtol for rtol in ladder if error(ours("numba", rtol)()) <= peer[2])
         measured(f"{backend}, equal error ({equal:.2g})", ours(backend, equal), peer)
     script = f"import devlang; devlang.load({str(path)!r}).simulate(backend='numba')"

@@ -198,14 +198,14 @@ class KernelPrinter(LoopPlan):
             f"{s} = {self._read(s)}" for s in inputs if self._is_steady(s) and self.variables[s].width is not None
         ]
         per_object = [f"{s} = {self._read(s)}" for s in inputs if not self._is_steady(s)]
-        if isinstance(first, Gather):
-            lines = per_row + (self._stencil(first, per_object) if first.stencil else self._listed(first, per_object))
-        elif isinstance(first, Product) and loop.alone:
+        if isinstance(first, Product) and loop.alone:
             lines = self._wide_product(first)
         else:
             for statement in loop.statements:
                 per_object += self._statement(statement, per_row)
-            lines = [*per_row, "for _k in range(_m):", "    i = _first + _k", *_indented(per_object)]
+            stencil = next((s for s in loop.statements if isinstance(s, Gather) and s.stencil), None)
+            body = _indented(["i = _first + _k", *per_object])
+            lines = per_row + (self._by_runs(stencil, body) if stencil else ["for _k in range(_m):", *body])
         return lines if loop.width is None else [f"for _a in range({loop.width}):", *_indented(lines)]
 
     def _statement(self, statement: Statement, per_row: list[str]) -> list[str]:
@@ -224,6 +224,8 @@ class KernelPrinter(LoopPlan):
                 return self._define(
                     target, " + ".join(f"_{matrix}_{b} * {self._read(vector, str(b))}" for b in columns)
                 )
+            case Gather():
+                return self._reduction(statement)
             case Let(target, _):
                 return self._define(target, self._value(statement))
         raise AssertionError(statement)
@@ -263,46 +265,26 @@ class KernelPrinter(LoopPlan):
             term = f"where({present}, {term}, {self.printer.number(IDENTITIES[how])})" if present else f"({term})"
             yield f"{target} = {_COMBINE[how].format(target, term)}"
 
-    def _reduction(self, gather: Gather, loads: list[str], pairs: list[str]) -> list[str]:
-        begun = [f"{target} = {self.printer.number(IDENTITIES[how])}" for target, how, _ in gather.reductions]
-        return [
-            "i = _first + _k",
-            *loads,
-            *begun,
-            *pairs,
-            *(line for target in targets(gather) for line in self._kept(target)),
-        ]
+    def _reduction(self, gather: Gather) -> list[str]:
+        lines = [f"{target} = {self.printer.number(IDENTITIES[how])}" for target, how, _ in gather.reductions]
+        for s in range(gather.stencil):
+            lines += [f"j = i + _shift_{s}", *self._pair(gather, f"{s} * n + i", f"_shift_{s} != 0")]
+        if not gather.stencil:
+            starts = self._array(("links", gather.links, "starts"), "int64")
+            others = self._array(("links", gather.links, "others"), "int32")
+            pair = [f"j = {others}[_e]", *self._pair(gather, "_e", None)]
+            lines += [f"for _e in range({starts}[i], {starts}[i + 1]):", *_indented(pair)]
+        return lines + [line for target in targets(gather) for line in self._kept(target)]
 
-    def _listed(self, gather: Gather, loads: list[str]) -> list[str]:
-        starts, others = (
-            self._array(("links", gather.links, "starts"), "int64"),
-            self._array(("links", gather.links, "others"), "int32"),
-        )
-        pairs = [
-            f"for _e in range({starts}[i], {starts}[i + 1]):",
-            f"    j = {others}[_e]",
-            *_indented(self._pair(gather, "_e", None)),
-        ]
-        return ["for _k in range(_m):", *_indented(self._reduction(gather, loads, pairs))]
-
-    def _stencil(self, gather: Gather, loads: list[str]) -> list[str]:
+    def _by_runs(self, gather: Gather, body: list[str]) -> list[str]:
         """Along a run of objects each neighbour is a fixed number of places away, so reads are consecutive."""
-        runs, width, slots = (
-            self._array(("links", gather.links, "runs"), "int64"),
-            gather.stencil + 1,
-            range(gather.stencil),
-        )
-        pairs = [
-            line
-            for s in slots
-            for line in (f"j = i + _shift_{s}", *self._pair(gather, f"{s} * n + i", f"_shift_{s} != 0"))
-        ]
+        runs, width = self._array(("links", gather.links, "runs"), "int64"), gather.stencil + 1
         return [
             f"_run = {self._array(('links', gather.links, 'first_runs'), 'int64')}[_first >> 3] * {width}",
             f"while {runs}[_run] < _first + _m:",
-            *(f"    _shift_{s} = {runs}[_run + {s + 1}]" for s in slots),
+            *(f"    _shift_{s} = {runs}[_run + {s + 1}]" for s in range(gather.stencil)),
             f"    for _k in range(max({runs}[_run] - _first, 0), min({runs}[_run + {width}] - _first, _m)):",
-            *_indented(self._reduction(gather, loads, pairs), 2),
+            *_indented(body),
             f"    _run += {width}",
         ]
 

@@ -28,6 +28,11 @@ _WIDEST_UNROLLED = 16
 _LONGEST_LOOP = 60
 
 
+def _is_apart(statement: Statement) -> bool:
+    """Along a filament all but the ends are one run, so a sum over neighbours can share the others' loop."""
+    return isinstance(statement, Zeros) or (isinstance(statement, Gather) and not 0 < statement.stencil <= 2)
+
+
 @dataclass
 class Loop:
     stage: int
@@ -95,7 +100,7 @@ class LoopPlan:
         turns: dict[Symbol, tuple[int, bool, int, int]] = {}
         keys = []
         for stage, tangent, statement in keyed:
-            rank = 0 if isinstance(statement, Gather | Zeros) else 1 if self.shape(statement)[0] is None else 2
+            rank = 0 if _is_apart(statement) else 1 if self.shape(statement)[0] is None else 2
             before = [
                 turns[s]
                 for s in (*reads(statement), *targets(statement))
@@ -128,7 +133,7 @@ class LoopPlan:
         wide_product = (
             isinstance(statement, Product) and (self.variables[statement.vector].width or 0) > _WIDEST_UNROLLED
         )
-        return width, wide_product or isinstance(statement, Gather | Zeros)
+        return width, wide_product or _is_apart(statement)
 
     def _joins(self, loop: Loop, statement: Statement) -> bool:
         """Rows that a loop is still filling cannot be read in it, except each by its own turn."""
@@ -137,6 +142,7 @@ class LoopPlan:
         whole = statement.vector if isinstance(statement, Product) else None
         rewrites = isinstance(statement, Put) and statement.target in filled and loop.width is not None
         clashes = rewrites or not filled.isdisjoint(reads(statement)) or (whole is not None and whole in made)
+        clashes |= len({s.links for s in (*loop.statements, statement) if isinstance(s, Gather)}) > 1
         return not loop.alone and not clashes and len(loop.statements) < _LONGEST_LOOP
 
     def _allocate(self) -> tuple[int, int]:
@@ -145,7 +151,9 @@ class LoopPlan:
         handed = []
         for loop in self.loops:
             for statement in loop.statements:
-                if loop.alone or (isinstance(statement, Put) and statement.rows):
+                if (loop.alone and not isinstance(statement, Gather)) or (
+                    isinstance(statement, Put) and statement.rows
+                ):
                     handed += targets(statement)
                 for symbol in reads(statement):
                     source = self.variables[symbol].source

@@ -26,11 +26,11 @@ SAMPLED_AT = (0.0, 0.25, 0.5, 0.75, 1.0, 0.35)
 class Work(NamedTuple):
     """The arrays of a step. `y` is the tissue's values, flat; its first `plain` are not sensitivities."""
 
+    y: Floats
+    trial: Floats
     n: int
     plain: int
     clock: Floats
-    y: Floats
-    trial: Floats
     spare: Floats
     k: Floats  # padded to whole vectors: BLAS rounds a ragged end differently, and equal objects would drift apart
     scratch: Floats
@@ -49,6 +49,8 @@ class Work(NamedTuple):
     delayed: Ints
     history_index: Floats
     history_values: Floats
+    crew: Ints  # the threads that share the work, as `crew.py` lays them out
+    tiles: Floats  # each one's memory, for `tiles.py`
 
 
 class Limits(NamedTuple):
@@ -69,16 +71,16 @@ def total(x: Any) -> Any:
     return x.sum()
 
 
-def evaluate(system: Any, function: int, t: float, y: Floats, out: Floats) -> None:
+def evaluate(system: Any, w: Work, function: int, t: float, y: Floats, out: Floats) -> None:
     system(function, t, y, out)
 
 
-def combine(out: Floats, base: Floats, h: float, weights: Floats, k: Floats, count: int) -> None:
-    """out = base + h Σ weights[j] k[j]"""
-    np.add(base, np.dot(h * weights[:count], k[:count])[: len(base)], out=out)
+def combine(out: Floats, w: Work, h: float, weights: Floats, count: int) -> None:
+    """out = y + h Σ weights[j] k[j]"""
+    np.add(w.y, np.dot(h * weights[:count], w.k[:count])[: len(out)], out=out)
 
 
-def copy(out: Floats, source: Floats) -> None:
+def copy(w: Work, out: Floats, source: Floats) -> None:
     out[:] = source
 
 
@@ -148,7 +150,7 @@ def adapt(clock: Floats, step: float, longest: float) -> None:
 
 def slopes_at(system: Any, w: Work, stage: int, t: float, y: Floats) -> None:
     """Noise is a force that stays the same through a step, which makes it Itô's."""
-    evaluate(system, RATES, t, y, w.k[stage])
+    evaluate(system, w, RATES, t, y, w.k[stage])
     for number in range(len(w.noisy)):
         row, kick = w.k[stage, w.noisy[number] * w.n :], w.kicks[number * w.n :]
         for i in each(w.n):
@@ -156,7 +158,7 @@ def slopes_at(system: Any, w: Work, stage: int, t: float, y: Floats) -> None:
 
 
 def draw_kicks(system: Any, w: Work, t: float, h: float) -> None:
-    evaluate(system, NOISE, t, w.y, w.kicks)
+    evaluate(system, w, NOISE, t, w.y, w.kicks)
     count, scale = np.uint64(w.clock[STEPS]), 1.0 / np.sqrt(h)
     for i in each(len(w.kicks)):
         w.kicks[i] *= scale * standard_normal(w.streams[i], count)
@@ -172,7 +174,7 @@ def attempt(system: Any, w: Work, method: Method, t: float, reach: float, fresh:
     # Where a delayed state jumps at the step's end, the step must see it from before the jump.
     last, end = method.stages - 1, reach - 3.0 * slack(reach) if len(w.delayed) else reach
     for stage in range(1, last + 1):
-        combine(w.trial, w.y, h, method.weights[stage], w.k, stage)
+        combine(w.trial, w, h, method.weights[stage], stage)
         if stage < last or method.adaptive:
             slopes_at(system, w, stage, end if stage == last else min(t + method.nodes[stage] * h, end), w.trial)
 
@@ -198,7 +200,7 @@ def interpolate(out: Floats, w: Work, method: Method, h: float, theta: float) ->
     d, weights = method.dense, w.scratch
     for j in each(STAGES):
         weights[j] = theta * (d[0, j] + theta * (d[1, j] + theta * (d[2, j] + theta * (d[3, j] + theta * d[4, j]))))
-    combine(out, w.y, h, weights, w.k, method.stages - (not method.adaptive))
+    combine(out, w, h, weights, method.stages - (not method.adaptive))
 
 
 def side(value: Any) -> Any:
@@ -213,7 +215,7 @@ def screen(system: Any, w: Work, method: Method, t: float, h: float) -> None:
     """
     for number in range(len(SAMPLED_AT)):
         interpolate(w.spare, w, method, h, SAMPLED_AT[number])
-        evaluate(system, ATOMS, t + SAMPLED_AT[number] * h, w.spare, w.samples[number])
+        evaluate(system, w, ATOMS, t + SAMPLED_AT[number] * h, w.spare, w.samples[number])
     for i in each(w.n):
         w.first[i], w.doubt[i] = NEVER, 0.0
     for atom in range(len(w.signs)):
@@ -291,7 +293,7 @@ def advance(
     system: Any, w: Work, method: Method, limits: Limits, stops: Floats, times: Floats, records: Floats, budget: int
 ) -> int:
     """Take steps toward `limits.end`, ending one at each of `stops`, until something needs the caller."""
-    clock, fresh, stop = w.clock, True, 0
+    clock, fresh, stop, status, swapped = w.clock, True, 0, BUSY, False
     for _ in range(budget):
         t, h = clock[TIME], clock[STEP]
         while stop < len(stops) and stops[stop] <= t + slack(t):
@@ -308,7 +310,8 @@ def advance(
         dense = (
             pending or len(w.signs) + len(w.delayed) > 0 or (done < len(times) and times[done] < reach - slack(reach))
         )
-        error = try_step(system, w, method, limits, t, reach, fresh, dense)
+        # Rounded, so that the steps are the same however a target splits the sum.
+        error = np.ceil(try_step(system, w, method, limits, t, reach, fresh, dense) * 2.0**20) / 2.0**20
         fresh = not method.adaptive
         if method.adaptive:
             shortest = 2e-15 * t + 1e-100
@@ -316,12 +319,15 @@ def advance(
             if not error <= 1.0:
                 clock[STEP] = step * growth(error, 1.0)
                 if clock[STEP] < shortest:
-                    return FAILED
+                    status = FAILED
+                    break
                 continue
         elif not is_finite(w.trial):
-            return FAILED
+            status = FAILED
+            break
         if len(w.anchor) and strays(w.trial, w.moving, w.anchor, w.leeway):
-            return MOVED
+            status = MOVED
+            break
         if len(w.signs):
             screen(system, w, method, t, step)
             crossed, doubtful = verdict(w)
@@ -334,19 +340,22 @@ def advance(
                 clock[LEAST_SCAN] = 4.0 * clock[LEAST_SCAN] if doubtful else limits.least_scan
         clock[ERROR] = error
         if pending or not record(w, method, t, step, reach, times, records):
-            return PENDING
+            status = PENDING
+            break
         if len(w.delayed):
             remember(w, method, t, step)
-        copy(w.y, w.trial)
+        w, swapped = Work(*((w.trial, w.y) + w[2:])), not swapped  # noqa: RUF005 (numba cannot unpack twice)
         confine(w.y, w.moving, w.walls, w.n)
         clock[TIME], clock[STEPS] = reach, clock[STEPS] + 1.0
         if method.adaptive:
             fresh = len(w.walls) + len(w.delayed) > 0 or not keeps_last_stage(system, w, method)
             if not fresh:
-                copy(w.k[0], w.k[STAGES - 1])
+                copy(w, w.k[0], w.k[STAGES - 1])
             adapt(clock, step, limits.longest)
-        if reach == limits.end:
-            return ARRIVED
-        if int(clock[RECORDED]) == len(records) < len(times):
-            return BUSY
-    return BUSY
+        if reach == limits.end or int(clock[RECORDED]) == len(records) < len(times):
+            status = ARRIVED if reach == limits.end else BUSY
+            break
+    if swapped:
+        for out, source in ((w.spare, w.trial), (w.trial, w.y), (w.y, w.spare)):
+            copy(w, out, source)
+    return status

@@ -1,26 +1,21 @@
-"""numba's forms of the few kernels that NumPy has a library call for. `jit` compiles them; they never run as Python.
-
-Work is split into chunks of a fixed size, so no result depends on the number of threads.
-"""
+"""numba's forms of the few kernels that NumPy has a library call for. `jit` compiles them; they never run as Python."""
 
 from typing import Any
 
 import numpy as np
 
 from devlang.runtime.arrays import Array, Floats, Ints
+from devlang.runtime.crew import Stretch, share_out, shared
 from devlang.runtime.kernels import Work, scaled_sums
 from devlang.runtime.methods import STAGES
 
 # `jit` supplies these.
-prange: Any = range
 stack: Any = None
 call: Any = None
-signed: Any = np.int64  # `prange` counts without a sign, which would make sums with it floats
 
-SHARED_OUT = ("evaluate", "combine", "copy", "chunk_sums", "step_in_tiles")
 # A `system` holds each function's address and number of stages, then what `tiles` needs, then the kernels' context.
-TILING, HEADER = 6, 11
-_OBJECTS, CHUNK = 1024, 2048
+TILING, HEADER = 6, 9
+_OBJECTS, CHUNK = 64, 2048
 
 
 def total(x: Any) -> Any:
@@ -38,13 +33,27 @@ def knot_before(knots: Any, count: int, value: float) -> int:
     return low
 
 
-def evaluate(system: Ints, function: int, t: float, y: Floats, out: Floats) -> None:
-    n, address, context = system[HEADER], system[2 * function], np.int64(system.ctypes.data) + 8 * HEADER
-    values, results = np.int64(y.ctypes.data), np.int64(out.ctypes.data)
+def parts_of(n: int) -> int:
+    return (n + _OBJECTS - 1) // _OBJECTS
+
+
+def pieces(stretch: Stretch, n: int, low: int, high: int) -> tuple[range, int]:
+    """Where a stretch of objects starts in each row of flat values, and its length. Its thread has them in cache."""
+    first, last = stretch[1] * _OBJECTS, min(stretch[2] * _OBJECTS, n)
+    length = high - low if last - first == n else last - first
+    return range(low + first, high, max(n, length)), length
+
+
+def evaluate(system: Ints, w: Work, function: int, t: float, y: Floats, out: Floats) -> None:
     for stage in range(system[2 * function + 1]):
-        for chunk in prange((n + _OBJECTS - 1) // _OBJECTS):
-            low = signed(chunk) * _OBJECTS
-            call(address, context, stage, t, values, results, n, low, min(low + _OBJECTS, n))
+        share_out(w.crew, evaluating(system, function, stage, t, y, out), parts_of(w.n))
+
+
+@shared
+def evaluating(stretch: Stretch, system: Ints, function: int, stage: int, t: float, y: Floats, out: Floats) -> None:
+    n, context, (_, first, last) = system[HEADER], np.int64(system.ctypes.data) + 8 * HEADER, stretch
+    values, results = np.int64(y.ctypes.data), np.int64(out.ctypes.data)
+    call(system[2 * function], context, stage, t, values, results, n, first * _OBJECTS, min(last * _OBJECTS, n))
 
 
 def add_stages(
@@ -72,10 +81,17 @@ def add_stages(
                 )
 
 
-def combine(out: Floats, base: Floats, h: float, weights: Floats, k: Floats, count: int) -> None:
-    for chunk in prange((len(out) + CHUNK - 1) // CHUNK):
-        low = signed(chunk) * CHUNK
-        add_stages(out[low : low + CHUNK], base[low : low + CHUNK], 1.0, h, weights, k, count, low)
+def combine(out: Floats, w: Work, h: float, weights: Floats, count: int) -> None:
+    share_out(w.crew, combining(out, w.y, w.n, h, weights, w.k, count), parts_of(w.n))
+
+
+@shared
+def combining(
+    stretch: Stretch, out: Floats, y: Floats, n: int, h: float, weights: Floats, k: Floats, count: int
+) -> None:
+    starts, length = pieces(stretch, n, 0, len(out))
+    for low in starts:
+        add_stages(out[low : low + length], y[low : low + length], 1.0, h, weights, k, count, low)
 
 
 def copy_chunk(out: Floats, source: Floats) -> None:
@@ -83,48 +99,44 @@ def copy_chunk(out: Floats, source: Floats) -> None:
         out[i] = source[i]
 
 
-def copy(out: Floats, source: Floats) -> None:
-    for chunk in prange((len(out) + CHUNK - 1) // CHUNK):
-        low = signed(chunk) * CHUNK
-        copy_chunk(out[low : low + CHUNK], source[low : low + CHUNK])
+def copy(w: Work, out: Floats, source: Floats) -> None:
+    share_out(w.crew, copying(out, source, w.n, len(w.y)), parts_of(w.n))
 
 
-def one_chunk(
+@shared
+def copying(stretch: Stretch, out: Floats, source: Floats, n: int, size: int) -> None:
+    starts, length = pieces(stretch, n, 0, size)
+    for low in starts:
+        copy_chunk(out[low : low + length], source[low:])
+
+
+def piece_sums(
     y: Floats, trial: Floats, k: Floats, weights: Floats, h: float, low: int, high: int, rtol: float, atol: float
 ) -> tuple[float, float]:
-    error = stack(CHUNK)
-    add_stages(error, y[low:high], 0.0, h, weights, k, STAGES, low)
-    return scaled_sums(error, y[low:high], trial[low:high], rtol, atol)
+    error, squares, eighths = stack(CHUNK), 0.0, 0.0
+    for first in range(low, high, CHUNK):
+        last = min(first + CHUNK, high)
+        add_stages(error, y[first:last], 0.0, h, weights, k, STAGES, first)
+        part = scaled_sums(error, y[first:last], trial[first:last], rtol, atol)
+        squares, eighths = squares + part[0], eighths + part[1]
+    return squares, eighths
 
 
-def chunk_sums(
-    sums: Floats,
-    y: Floats,
-    trial: Floats,
-    k: Floats,
-    weights: Floats,
-    h: float,
-    low: int,
-    high: int,
-    rtol: float,
-    atol: float,
-) -> None:
-    for chunk in prange((high - low + CHUNK - 1) // CHUNK):
-        first = low + signed(chunk) * CHUNK
-        squares, eighths = one_chunk(y, trial, k, weights, h, first, min(first + CHUNK, high), rtol, atol)
-        sums[2 * chunk], sums[2 * chunk + 1] = squares, eighths
+@shared
+def summing(
+    stretch: Stretch, w: Work, weights: Floats, h: float, low: int, high: int, rtol: float, atol: float
+) -> tuple[float, float]:
+    (starts, length), squares, eighths = pieces(stretch, w.n, low, high), 0.0, 0.0
+    for first in starts:
+        part = piece_sums(w.y, w.trial, w.k, weights, h, first, first + length, rtol, atol)
+        squares, eighths = squares + part[0], eighths + part[1]
+    return squares, eighths
 
 
 def error_sums(
     w: Work, weights: Floats, h: float, low: int, high: int, rtol: float, atol: float
 ) -> tuple[float, float]:
-    if high - low <= CHUNK:
-        return one_chunk(w.y, w.trial, w.k, weights, h, low, high, rtol, atol)
-    chunk_sums(w.spare, w.y, w.trial, w.k, weights, h, low, high, rtol, atol)
-    squares, eighths = 0.0, 0.0
-    for chunk in range((high - low + CHUNK - 1) // CHUNK):
-        squares, eighths = squares + w.spare[2 * chunk], eighths + w.spare[2 * chunk + 1]
-    return squares, eighths
+    return share_out(w.crew, summing(w, weights, h, low, high, rtol, atol), parts_of(w.n))
 
 
 def sweep_cells(

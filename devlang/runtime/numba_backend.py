@@ -1,6 +1,7 @@
 """Runs a model's compiled kernels: packs what they read, and finds neighbours with a cell list."""
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -8,17 +9,21 @@ import numpy as np
 
 from devlang.runtime import jit
 from devlang.runtime.arrays import Array, Floats, Ints, address_of, aligned, varies
+from devlang.runtime.crew import assembled
+from devlang.runtime.kernels import Work
 from devlang.runtime.links import Links, Stencil
 from devlang.runtime.methods import STAGES
 from devlang.runtime.neighbours import refuse_crowding
 from devlang.runtime.stepping import Backend
-from devlang.runtime.tiles import TILE_ROWS
+from devlang.runtime.tiles import TILE_ROWS, WIDTH
 from devlang.runtime.tissue import Tissue
 
-# From about this much work in one evaluation, waking the other threads pays.
-_THREADED_FROM = 40_000
+# A thread pays from about this much work in one evaluation; far sooner in tiles, which share little data.
+_WORK_FOR_A_THREAD, _TILED_WORK_FOR_A_THREAD = 8000, 1500
+# The values from which tiles pay on one thread; and those with wide margins, whose work is done twice.
+_TILED_FROM, _WIDELY_TILED_FROM = 20_000, 500_000
 _TILE_VALUES, _WIDEST_TILE, _MARGINS_TO_A_TILE, _LARGEST_TILE = 6144, 1024, 6, 160_000
-_UNTILED = [0] * 5
+_UNTILED = [0] * 3
 _MOST_CELLS_ALONG = 2**20
 
 
@@ -32,24 +37,28 @@ class Kernels(NamedTuple):
     arrays: Sequence[tuple[tuple[str | int, ...], str]]
 
 
-def _entry(name: str, threaded: bool) -> Callable[..., Any]:
-    return jit.compiled(threaded)[name]  # type: ignore[no-any-return]
-
-
 class NumbaBackend(Backend):
     def __init__(self, kernels: Kernels, threads: int | None = None) -> None:
-        super().__init__("numba", (2e-6, 4e-9), cell_list_pairs)
-        self.kernels, self.threads, self.threaded = kernels, threads, None
+        entries = jit.compiled()
+        steppers = (entries[name] for name in ("attempt", "screen", "record", "remember"))
+        super().__init__("numba", (2e-6, 4e-9), cell_list_pairs, self._advance, *steppers)
+        self.kernels, self.most_threads, self.threads = kernels, jit.threads_for(threads), 1
         self.header = [part for f in kernels.functions for part in ((f[0].address, f[1]) if f else (0, 0))]
-        self.thread_count = 1
         self.alive: list[Array] = []
-        self.work = self.tiles = np.empty(0)
+        self.work, self.tiles = np.empty(0), np.empty((0, 0, 0))
+
+    def _advance(self, system: Ints, w: Work, *rest: Any) -> int:
+        entries = jit.compiled()
+        advance: Callable[..., int] = entries["advance"]
+        w = w._replace(tiles=self.tiles) if system[WIDTH] else w
+        if self.threads == 1:
+            return advance(system, w, *rest)
+        with assembled(self.threads, entries["serve"]) as crew:
+            return advance(system, w._replace(crew=crew), *rest)
 
     def system(self, tissue: Tissue) -> Ints:
         kernels, n = self.kernels, tissue.n
-        work = tissue.v.size + 10 * n * bool(tissue.spec.space.reaches)
-        # On their own clocks, objects come in batches that fit the cache, and are too short to share out.
-        self._choose(work >= _THREADED_FROM and not varies(tissue.pace))
+        self.threads = self._threads((tissue.v.size + 10 * n * bool(tissue.spec.space.reaches)) // _WORK_FOR_A_THREAD)
         if len(self.work) < (needed := kernels.work_rows * (1 + tissue.directions) * n):
             self.work = np.empty(needed + needed // 2)
         constants = _packed(tissue.p, kernels.constants, 1)
@@ -66,32 +75,34 @@ class NumbaBackend(Backend):
             ]
         )
 
+    def _threads(self, useful: int) -> int:
+        return max(min(self.most_threads, useful), 1)
+
     def _tiling(self, tissue: Tissue) -> list[int]:
         """The entries of a system that `tiles` reads. A tile should fit a core's own cache, or else the shared one."""
-        stencils = [tissue.links(name) for name in tissue.spec.neighbourhoods] if self.threaded else []
-        if (
-            not self.threaded
-            or self.header[1] > 1
-            or tissue.directions
-            or not all(isinstance(s, Stencil) for s in stencils)
-        ):
+        spec, size = tissue.spec, tissue.v.size
+        # Atoms and delays read every stage of every step, on one thread.
+        threads = self.threads if spec.atoms or spec.lags else self._threads(size // _TILED_WORK_FOR_A_THREAD)
+        if (threads == 1 and size < _TILED_FROM) or self.header[1] > 1 or tissue.directions or tissue.fixed_step:
+            return _UNTILED
+        stencils = [tissue.links(name) for name in spec.neighbourhoods]
+        if varies(tissue.pace) or not all(isinstance(links, Stencil) for links in stencils):
             return _UNTILED
         rows, span = len(tissue.v), max((links.span for links in stencils if isinstance(links, Stencil)), default=0)
         margin = (span * STAGES + 7) // 8 * 8
-        width = max(min(_TILE_VALUES // max(rows, 1) // 8 * 8, _WIDEST_TILE), _MARGINS_TO_A_TILE * margin, 64) + 8
-        if rows * width > _LARGEST_TILE or 4 * width > tissue.n:
+        if _MARGINS_TO_A_TILE * margin > _WIDEST_TILE // 2 and size < _WIDELY_TILED_FROM:
             return _UNTILED
-        if len(self.tiles) < (needed := self.thread_count * TILE_ROWS * rows * width):
-            self.tiles = aligned(needed)
-        return [width, margin, span, self.thread_count, address_of(self.tiles)]
-
-    def _choose(self, threaded: bool) -> None:
-        if threaded is not self.threaded:
-            self.threaded, entries = threaded, jit.compiled(threaded)  # type: ignore[assignment]
-            self.advance, self.attempt, self.screen = entries["advance"], entries["attempt"], entries["screen"]
-            self.record, self.remember = entries["record"], entries["remember"]
-            if threaded:
-                self.thread_count = jit.use_threads(self.threads)
+        widest = max(min(_TILE_VALUES // rows, _WIDEST_TILE), _MARGINS_TO_A_TILE * margin, 64) - 2 * margin
+        count = -(-tissue.n // (widest * threads)) * threads
+        # An odd number of cache lines, so that the rows fall in different sets of the cache.
+        width = (-(-tissue.n // (8 * count)) + margin // 4 | 1) * 8
+        if rows * width > _LARGEST_TILE or width < (_MARGINS_TO_A_TILE - 1) * margin:
+            return _UNTILED
+        if self.tiles.shape != (shape := (threads, TILE_ROWS, rows * width)):
+            self.tiles = aligned(math.prod(shape)).reshape(shape)
+            self.tiles[...] = 0.0
+        self.threads = threads
+        return [width, margin, span]
 
 
 def _packed(values: dict[str, Any], names: Sequence[str], layers: int) -> Floats:
@@ -133,7 +144,9 @@ def cell_list_pairs(points: Floats, stands_for: Ints, n: int, radius: float) -> 
     while True:
         starts, found, others = np.zeros(n + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.int32)
         offsets = np.array([*rows, *[0] * 2 * len(rows)], np.int64)
-        count = _entry("sweep_cells", False)(keys, ordered, order, names, offsets, float(radius), starts, found, others)
+        count = jit.compiled()["sweep_cells"](
+            keys, ordered, order, names, offsets, float(radius), starts, found, others
+        )
         if count < room:
             return Links(starts, others[:count])
         refuse_crowding(min(count, 2 * room))

@@ -92,7 +92,7 @@ class Backend:
 
 
 _NO_FLOATS, _NO_TABLE, _NO_ROWS = np.empty(0), np.empty((0, 0)), np.empty(0, np.int64)
-_NO_KEYS = np.empty(0, np.uint64)
+_NO_KEYS, _NO_TILES, _ALONE = np.empty(0, np.uint64), np.empty((0, 0, 0)), np.ones(1, np.int64)
 
 
 class Workshop:
@@ -146,6 +146,8 @@ class Workshop:
             delayed=np.array(spec.delayed) if history else _NO_ROWS,
             history_index=history.index if history else _NO_FLOATS,
             history_values=history.values.reshape(-1) if history else _NO_FLOATS,
+            crew=_ALONE,
+            tiles=_NO_TILES,
         )
 
 

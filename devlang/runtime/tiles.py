@@ -6,21 +6,19 @@ populations whose rates read only a few places along. `jit` compiles this; it ne
 
 from typing import Any
 
-from devlang.runtime.arrays import Floats, Ints
+import numpy as np
+
+from devlang.runtime.arrays import Ints
+from devlang.runtime.crew import Stretch, share_out, shared
 from devlang.runtime.kernels import RATES, Limits, Work, norm, whole_step
-from devlang.runtime.loops import CHUNK, HEADER, TILING, add_stages, call, copy_chunk, one_chunk, prange, signed
+from devlang.runtime.loops import HEADER, TILING, add_stages, call, copy_chunk, piece_sums
 from devlang.runtime.methods import STAGES, Method
 
-# `jit` supplies these.
-carray: Any = None
-floats: Any = None
-
 # The entries of a `system` that describe its tiles; the width is 0 where there are none.
-WIDTH, MARGIN, SPAN, THREADS, MEMORY = range(TILING, HEADER)
-# A thread's memory has a row for each stage, then the tile's start and its result, each as [state, place].
-TILE_ROWS = STAGES + 2
-_Step = tuple[float, float, float, float]  # its start, its reach, rtol and atol
-_Tableau = tuple[Floats, Floats, Floats]  # nodes, weights and error
+WIDTH, MARGIN, SPAN = range(TILING, HEADER)
+# A seat's memory has a row for each stage, then the tile's start and its result, each as [state, place];
+# and a spare, as the rim reads a little past its ends.
+TILE_ROWS = STAGES + 3
 
 
 def keeps_last_stage(system: Any, w: Work, method: Method) -> bool:
@@ -33,87 +31,40 @@ def try_step(
 ) -> float:
     if keeps_last_stage(system, w, method):
         return whole_step(system, w, method, limits, t, reach, fresh)
-    tiles, step = (w.n - 1) // (system[WIDTH] - 2 * system[MARGIN]) + 1, (t, reach, limits.rtol, limits.atol)
-    step_in_tiles(system, w.y, w.trial, w.k, w.spare, method.nodes, method.weights, method.error, step, tiles, dense)
-    squares, eighths = 0.0, 0.0
-    for tile in range(tiles):
-        squares, eighths = squares + w.spare[2 * tile], eighths + w.spare[2 * tile + 1]
+    tiles = (w.n - 1) // (system[WIDTH] - 2 * system[MARGIN]) + 1
+    squares, eighths = share_out(w.crew, stepping_tiles(system, w, method, limits, t, reach, dense), tiles)
     return norm(squares, eighths, len(w.y))  # type: ignore[no-any-return]
 
 
-def step_in_tiles(
-    system: Ints, y: Floats, trial: Floats, k: Floats, sums: Floats, nodes: Floats, weights: Floats, error: Floats,
-    step: _Step, tiles: int, dense: bool,
-) -> None:  # fmt: skip
-    threads, size = system[THREADS], len(y) // system[HEADER] * system[WIDTH]
-    memory = carray(floats(system[MEMORY]), (threads, TILE_ROWS, size))
-    for thread in prange(threads):
-        for tile in range(signed(thread) * tiles // threads, (signed(thread) + 1) * tiles // threads):
-            squares, eighths = step_tile(
-                system, y, trial, k, memory[thread], (nodes, weights, error), step, tile, dense
-            )
-            sums[2 * tile], sums[2 * tile + 1] = squares, eighths
-
-
-def step_tile(
-    system: Ints,
-    y: Floats,
-    trial: Floats,
-    k: Floats,
-    own: Floats,
-    tableau: _Tableau,
-    step: _Step,
-    tile: int,
-    dense: bool,
+@shared
+def stepping_tiles(
+    stretch: Stretch, system: Ints, w: Work, method: Method, limits: Limits, t: float, reach: float, dense: bool
 ) -> tuple[float, float]:
-    (nodes, weights, error), (t, reach, rtol, atol) = tableau, step
-    n, width, margin, span = system[HEADER], system[WIDTH], system[MARGIN], system[SPAN]
-    low = tile * (width - 2 * margin)
-    high, first = min(low + width - 2 * margin, n), max(low - margin, 0)
-    last, rows, start, result = min(high + margin, n), len(y) // n, own[STAGES], own[STAGES + 1]
-    for row in range(rows):
-        copy_chunk(start[row * width : row * width + last - first], y[row * n + first :])
-    context = signed(system.ctypes.data) + 8 * HEADER
-    for stage in range(STAGES):
-        # At each stage, one more span of the rim goes wrong, and is no longer worked on.
-        begin, end = first + stage * span * (first > 0), last - stage * span * (last < n)
-        for row in range(rows if stage else 0):
-            here, count = row * width + begin - first, end - begin
-            add_stages(
-                result[here : here + count],
-                start[here : here + count],
-                1.0,
-                reach - t,
-                weights[stage],
-                own,
-                stage,
-                here,
-            )
-        moment = reach if stage == STAGES - 1 else t + nodes[stage] * (reach - t)
-        values, slopes = (
-            signed((result if stage else start).ctypes.data) - 8 * first,
-            signed(own[stage].ctypes.data) - 8 * first,
-        )
-        call(
-            system[2 * RATES],
-            context,
-            0,
-            moment,
-            values,
-            slopes,
-            width,
-            begin + span * (first > 0),
-            end - span * (last < n),
-        )
-    squares, eighths = 0.0, 0.0
-    for row in range(rows):
-        there, here = row * n + low, row * width + low - first
-        copy_chunk(trial[there : there + high - low], result[here:])
-        for stage in range(STAGES * dense):
-            copy_chunk(k[stage, there : there + high - low], own[stage, here:])
-        for chunk in range(here, here + high - low, CHUNK):
-            part = one_chunk(
-                start, result, own, error, reach - t, chunk, min(chunk + CHUNK, here + high - low), rtol, atol
-            )
+    n, width, margin, span, h = w.n, system[WIDTH], system[MARGIN], system[SPAN], reach - t
+    rows, context = len(w.y) // n, np.int64(system.ctypes.data) + 8 * HEADER
+    own, squares, eighths = w.tiles[stretch[0]], 0.0, 0.0
+    start, result = own[STAGES], own[STAGES + 1]
+    for tile in range(stretch[1], stretch[2]):
+        low = tile * (width - 2 * margin)
+        high, first = min(low + width - 2 * margin, n), max(low - margin, 0)
+        last = min(high + margin, n)
+        for row in range(rows):
+            copy_chunk(start[row * width : row * width + last - first], w.y[row * n + first :])
+        for stage in range(STAGES):
+            if stage:
+                add_stages(result, start, 1.0, h, method.weights[stage], own, stage, 0)
+            # At each stage one more span of the rim goes wrong, and whole vectors of that are left out.
+            rim = (stage + 1) * span // 8 * 8
+            moment = reach if stage == STAGES - 1 else t + method.nodes[stage] * h
+            values = np.int64((result if stage else start).ctypes.data) - 8 * first
+            slopes = np.int64(own[stage].ctypes.data) - 8 * first
+            begin, end = first + rim * (first > 0), last - rim * (last < n)
+            call(system[2 * RATES], context, 0, moment, values, slopes, width, begin, end)
+        for row in range(rows):
+            there, here = row * n + low, row * width + low - first
+            copy_chunk(w.trial[there : there + high - low], result[here:])
+            for stage in range(STAGES * dense):
+                copy_chunk(w.k[stage, there : there + high - low], own[stage, here:])
+            part = piece_sums(start, result, own, method.error, h, here, here + high - low, limits.rtol, limits.atol)
             squares, eighths = squares + part[0], eighths + part[1]
     return squares, eighths
