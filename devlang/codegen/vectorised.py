@@ -114,6 +114,12 @@ class _Function:
             case Let(_, value) if isinstance(value, fn.row_of):
                 row = int(value.args[1])
                 yield f"{target} = {value.args[0]}[{f':, {row}:{row + 1}' if variable.tangent else row}]"
+            case Let(_, value) if (
+                isinstance(value, fn.over) and not variable.tangent and self.constant_name(value.args[1])
+            ):
+                yield f"{target} = {printer.number(value.args[0])}"
+                yield f"if not p.is_one({self.constant_name(value.args[1])!r}):"
+                yield f"    {target} = {target} / {value.args[1]}"
             case Let(_, value):
                 yield f"{target} = {printer.value(value, variable.truth)}"
             case Zeros():
@@ -130,6 +136,10 @@ class _Function:
             case Total(_, how, value):
                 shape = "(tissue.directions, 1, tissue.n)" if variable.tangent else "tissue.n"
                 yield f"{target} = np.broadcast_to({value}, {shape}).{_TOTALS[how]}axis=-1, keepdims=True)"
+
+    def constant_name(self, symbol: Symbol) -> str | None:
+        source = self.variables[symbol].source if symbol in self.variables else None
+        return source.name if isinstance(source, Constant) else None
 
     def gather(self, gather: Gather) -> Iterator[str]:
         if gather.exchanges is not None:

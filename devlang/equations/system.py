@@ -128,6 +128,7 @@ class _Derivation:
             self_contained=traits.is_self_contained(layout, deciding),
             own_clocks=lowering.own_clocks,
             still_unless=traits.still_unless(layout),
+            local_rates=traits.reads_only_nearby(rates),
             may_pulse=bool(parts["switches"]) or traits.may_pulse(lowering, rates, parts["atoms"]),
             neighbourhoods=tuple(dict.fromkeys(s.links for s in statements if isinstance(s, Gather))),
             tables=len(layout.tables),

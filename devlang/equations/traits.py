@@ -7,7 +7,23 @@ import sympy
 from devlang.equations import primitives as fn
 from devlang.equations.layout import Layout
 from devlang.equations.lowering import Lowering
-from devlang.equations.program import Chance, Let, Lookup, Program, Put, Rows, Source, Trait, reads
+from devlang.equations.program import (
+    Chance,
+    Gather,
+    Let,
+    Lookup,
+    Other,
+    Past,
+    Program,
+    Put,
+    Rows,
+    Source,
+    Symbol,
+    Total,
+    Trait,
+    reads,
+    targets,
+)
 from devlang.ir.dependencies import acting, choosing
 from devlang.ir.model import Model
 from devlang.runtime.specification import Specification
@@ -84,3 +100,15 @@ def may_pulse(lowering: Lowering, rates: Program, atoms: Program | None) -> bool
     return any(lowering.time in reads(statement) for statement in formulas) or any(
         build.traits(call).flows and not (call.is_Pow and call.exp == 2) for call in calls
     )
+
+
+def reads_only_nearby(program: Program) -> bool:
+    """Whether an object's result needs no total, no past, and nothing that a neighbour has from its own neighbours."""
+    gathered: set[Symbol] = set()
+    for statement in program.statements:
+        sources = [program.variables[symbol].source for symbol in reads(statement)]
+        if isinstance(statement, Total) or any(isinstance(s, Other) and s.symbol in gathered for s in sources):
+            return False
+        if isinstance(statement, Gather) or not gathered.isdisjoint(reads(statement)):
+            gathered.update(targets(statement))
+    return not any(isinstance(source, Past) for source in program.sources())

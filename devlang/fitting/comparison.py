@@ -66,26 +66,25 @@ class Comparison:
             # States of objects that stay where they are: one gather, which holds while the population does.
             population = tissue.kind.tobytes(), tissue.place.tobytes() if self.spec.space.coordinates else b""
             size = values[0].size // len(out)
-            match = self._matches.get((low, high))
+            match = self._matches.get((first, high))
             if match is None or match.population != population:
-                match = self._matches[low, high] = _Match(population, self._picks(first, values, tissue))
-            for number in range(len(values)):
-                begin, end = self.firsts[first + number], self.firsts[first + number + 1]
-                out[:, begin:end] = values[number].reshape(len(out), size).take(match.picks[begin - low : end - low], 1)
+                match = self._matches[first, high] = _Match(population, self._picks(first, values, size, tissue))
+            layers = values.reshape(len(values), len(out), size).swapaxes(0, 1)
+            out[:, low:high] = layers.reshape(len(out), -1).take(match.picks, 1)
             return
         for moment, now in enumerate(values, first):
             points = slice(self.firsts[moment], self.firsts[moment + 1])
             if points.start < points.stop:
                 out[:, points] = self._read_one(points, at_time(tissue, self.times[moment], now), lineage)
 
-    def _picks(self, first: int, values: Floats, tissue: Tissue) -> Ints:
+    def _picks(self, first: int, values: Floats, size: int, tissue: Tissue) -> Ints:
         rows, picks = np.array(list(self.stored.values())), []
         for moment, now in enumerate(values, first):
             points = np.arange(self.firsts[moment], self.firsts[moment + 1])
             if len(points):
                 objects = self._objects(points, tissue, now, None)
                 self._refuse_lacking(points, objects, self.has[self.column[points], tissue.kind[objects]], tissue)
-                picks.append(rows[self.column[points]] * tissue.n + objects)
+                picks.append((moment - first) * size + rows[self.column[points]] * tissue.n + objects)
         return np.concatenate(picks)
 
     def _read_one(self, span: slice, seen: Tissue, lineage: Array | None) -> Floats:

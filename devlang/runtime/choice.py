@@ -32,6 +32,8 @@ class Choice(NamedTuple):
 def choose(tissue: Tissue, t: Any, instant: Any, first: Any) -> Choice:
     """Set the continuous rules' flags, and say which discrete rules fire. `at` and `every` hold where `first`."""
     spec = tissue.spec
+    if not varies(instant):  # Python's own numbers and truths are several times quicker than NumPy's
+        instant, first = float(instant), first if varies(first) else bool(first)
     tissue.space.keep_up(tissue)
     if spec.clamps and spec.guards:
         _hold(tissue, spec.guards(t, tissue.v, tissue), instant)
@@ -46,7 +48,7 @@ def choose(tissue: Tissue, t: Any, instant: Any, first: Any) -> Choice:
             eligible = eligible & first & _scheduled(tissue, rule, instant)
         if not varies(eligible) and not eligible and rule.clock is None:
             continue
-        eligible = eligible & tissue.of_kinds(rule.kinds)
+        eligible = _both(eligible, tissue.of_kinds(rule.kinds))
         if values is tissue.v and spec.guards and (rule.when, rule.strength, rule.rate) != (None, None, None):
             values = spec.guards(t, tissue.v, tissue)
         if rule.draws_to_choose:
@@ -73,14 +75,20 @@ def choose(tissue: Tissue, t: Any, instant: Any, first: Any) -> Choice:
     )
 
 
+def _both(one: Any, other: Any) -> Any:
+    return other if one is True else one if other is True else one & other
+
+
 def _members(mask: Any, n: int) -> Ints:
     return mask.nonzero()[0] if varies(mask) else np.arange(n * bool(mask))
 
 
 def _within(tissue: Tissue, periods: Sequence[Period], instant: Any) -> Any:
-    inside, late = not periods, instant + slack(instant)
+    if not periods:
+        return True
+    inside, late = False, instant + slack(instant)
     for low, high in periods:
-        inside = inside | ((tissue.p[low] <= late) & (late < tissue.p[high]))
+        inside = inside | ((float(tissue.p[low]) <= late) & (late < float(tissue.p[high])))
     return inside
 
 
@@ -90,13 +98,13 @@ def _scheduled(tissue: Tissue, rule: RuleSpec, instant: Any) -> Any:
         return np.abs(np.maximum(np.rint(instant / period), 1) * period - instant) <= slack(instant)
     due, near = False, slack(instant)
     for time in rule.at:
-        due = due | (abs(tissue.p[time] - instant) <= near)
+        due = due | (abs(float(tissue.p[time]) - instant) <= near)
     return due
 
 
 def _guarded(tissue: Tissue, rule: RuleSpec, values: Floats, eligible: Any, instant: Any) -> Any:
     if rule.when is not None:
-        eligible = eligible & (values[rule.when] != 0)
+        eligible = _both(eligible, values[rule.when] != 0)
     if rule.role == "birth" and isinstance(tissue.space, Lattice):
         eligible = eligible & tissue.space.has_room(tissue, len(rule.outputs))
     if rule.strength is not None and (broken := eligible & np.isnan(values[rule.strength])).any():
@@ -127,6 +135,11 @@ def _hold(tissue: Tissue, values: Floats, instant: Any) -> None:
 
 def _compete(competing: list[tuple[RuleSpec, Any]], values: Floats, on: Any) -> Any:
     """Flag the strongest eligible continuous rule; its strength, or 0 for rest."""
+    if len(competing) == 1:
+        [(rule, eligible)] = competing
+        if rule.flag is not None:
+            on[rule.flag] = eligible
+        return 0.0 if rule.strength is None else np.where(eligible, values[rule.strength], 0.0)
     best: Any = 0.0
     taken: Any = np.False_
     winners: list[tuple[RuleSpec, Any]] = []

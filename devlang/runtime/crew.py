@@ -5,15 +5,13 @@ it stalls whenever one of its threads has no core; and a process that has used i
 thread offers a stretch of work to each helper's seat, and does any that is not taken up itself.
 """
 
-import functools
-import os
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec
 
 from devlang.runtime.arrays import Ints, aligned
+from devlang.runtime.threads import helpers
 from devlang.runtime.vector_math import bits_of, from_bits
 
 # `jit` supplies these: an atomic read, an atomic exchange if a value is as expected, and a call by address.
@@ -69,16 +67,6 @@ def serve(crew: Ints, seat: int) -> bool:
     while looks < _PATIENCE and peek(own) != DISMISSED:
         looks = 0 if take_offer(own, seat) else looks + 1
     return looks == _PATIENCE
-
-
-@functools.cache
-def _helpers(process: int) -> ThreadPoolExecutor:
-    """A pool for each process, as a forked one has none of its parent's threads."""
-    return ThreadPoolExecutor(os.cpu_count(), "devlang")
-
-
-def helpers() -> ThreadPoolExecutor:
-    return _helpers(os.getpid())
 
 
 @contextmanager

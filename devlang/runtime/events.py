@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from devlang.runtime.arrays import Bools, Floats, Ints
+from devlang.runtime.brackets import AT_GUESS, GUESS, HIGH, LEAST, LOW, SCRATCH, TOLERANCE, Narrow
 from devlang.runtime.choice import time_of
 from devlang.runtime.errors import RunError
 from devlang.runtime.functions import slack
@@ -42,7 +43,9 @@ class Course(NamedTuple):
         return values  # type: ignore[no-any-return]
 
 
-def locate(atoms_at: _AtomsAt, signs: Floats, first: Floats, t: Any, h: Any, at_stop: Any) -> tuple[Floats, Bools]:
+def locate(
+    atoms_at: _AtomsAt, signs: Floats, first: Floats, t: Any, h: Any, at_stop: Any, narrow: Narrow
+) -> tuple[Floats, Bools]:
     """For each lane, the θ just past its first event, or 1; and whether it has an event.
 
     A lane is a column of `signs`: one object on its own clock, or everyone on a shared one. `first` is the
@@ -62,34 +65,25 @@ def locate(atoms_at: _AtomsAt, signs: Floats, first: Floats, t: Any, h: Any, at_
     tolerance = (2e-15 * (t + h) + 1e-16) / h
     if found.any():
         low = np.where(found, np.maximum(np.minimum(first, 1.0) - 0.25, 0.0), high)  # the sample before showed none
-        high = _narrowed(atoms_at, signs, low, high, above, tolerance) + tolerance * found
+        high = _narrowed(atoms_at, signs, low, high, above, tolerance, narrow) + tolerance * found
         above = atoms_at(high)
     beyond = high + slack(t + high * h) / h
     later = changed(atoms_at(beyond), side(above)) & (found | at_stop)
     return np.where(later, beyond, high), found | later
 
 
-def _narrowed(atoms_at: _AtomsAt, signs: Floats, low: Floats, high: Floats, above: Floats, tolerance: Any) -> Floats:
-    """Anderson and Björck's method on all atoms of a lane at once. It bisects where an atom is flat or jumps."""
-    below, least, crossed = atoms_at(low), tolerance / 2, side(above) != signs
-    for turn in range(200):
-        unsettled = high - low > tolerance
-        if not unsettled.any():
-            break
-        shares = np.where(crossed, below / (below - above), 1.0).min(axis=0)
-        share = np.where((shares >= 0) & (shares <= 1) & (turn < 10 or turn % 2 == 0), shares, 0.5)
-        guess, margin = low + share * (high - low), np.minimum(least, (high - low) / 2)
-        theta = np.minimum(np.maximum(guess, low + margin), high - margin)
-        least = np.where(theta != guess, 4 * least, least)
-        atoms = atoms_at(theta)
-        changed = side(atoms) != signs
-        past = changed.any(axis=0)
-        crossed = np.where(past, changed, crossed)
-        gain = 1.0 - atoms / np.where(past, above, below)
-        gain = np.where((gain > 0) & (gain <= 1), gain, 0.5)
-        above, below = np.where(past, atoms, gain * above), np.where(past, gain * below, atoms)
-        high, low = np.where(unsettled & past, theta, high), np.where(unsettled & ~past, theta, low)
-    return high
+def _narrowed(
+    atoms_at: _AtomsAt, signs: Floats, low: Floats, high: Floats, above: Floats, tolerance: Any, narrow: Narrow
+) -> Floats:
+    lanes, atoms = (
+        np.empty((SCRATCH + 1, len(low))),
+        np.array([signs, atoms_at(low), above, above, side(above) - signs]),
+    )
+    lanes[LOW], lanes[HIGH], lanes[LEAST], lanes[TOLERANCE] = low, high, tolerance / 2, tolerance
+    turn = 0
+    while narrow(lanes, atoms, turn) and turn < 200:
+        atoms[AT_GUESS], turn = atoms_at(lanes[GUESS]), turn + 1
+    return lanes[HIGH]  # type: ignore[no-any-return]
 
 
 def refuse_chatter(tissue: Tissue, triggered: Bools, t: Any, span: float) -> None:

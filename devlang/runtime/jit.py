@@ -17,7 +17,7 @@ from numba.core.ccallback import CFunc
 from numba.core.compiler import Compiler
 
 from devlang.cache import kernel_folder
-from devlang.runtime import chance, crew, functions, history, kernels, loops, tiles, vector_math
+from devlang.runtime import brackets, chance, crew, functions, history, kernels, loops, tiles, vector_math
 from devlang.runtime.intrinsics import INTRINSICS, KERNEL_SIGNATURE, job_of
 
 _CALLED_BY_MODELS = (
@@ -34,7 +34,7 @@ _INLINED = (
     "scaled",
     "side",
 )
-ENTRY_POINTS = ("advance", "attempt", "screen", "record", "remember", "sweep_cells", "serve")
+ENTRY_POINTS = ("advance", "attempt", "screen", "record", "remember", "narrow", "sweep_cells", "serve")
 # Sums may be reordered only where the result steers the solver; no flag assumes that values are finite.
 _SUMS = ("scaled_sums", "is_finite", "strays", "verdict")
 _EXACT = {"contract", "nsz"}
@@ -75,7 +75,7 @@ def compiled() -> Mapping[str, Any]:
     """Every kernel and helper, each compiled or fetched from the cache when it is first called."""
     namespace: dict[str, Any] = {}
     # A later module's functions take the place of an earlier one's.
-    for module in (functions, chance, history, kernels, vector_math, crew, loops, tiles):
+    for module in (functions, chance, history, kernels, brackets, vector_math, crew, loops, tiles):
         own = {
             name: value for name, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__
         }

@@ -1,6 +1,6 @@
 """The stepper, written once for both targets.
 
-`for i in each(n)` is one slice under NumPy and a loop under numba, and `total` sums what the slice gave.
+`for i in each(n)` is a few slices under NumPy and a loop under numba, and `total` sums what a slice gave.
 The first few functions are NumPy's way of doing what `jit` does in its own; the rest is compiled as it stands.
 """
 
@@ -19,6 +19,7 @@ BUSY, ARRIVED, PENDING, MOVED, FAILED = range(5)
 # The entries of `Work.clock`.
 TIME, STEP, ORIGIN, LAST_ERROR, LEAST_SCAN, STEPS, REACH, ERROR, RECORDED = range(9)
 NEVER = 2.0
+_SLICE = 2**14
 # Five samples give a quartic, and the sixth tests it.
 SAMPLED_AT = (0.0, 0.25, 0.5, 0.75, 1.0, 0.35)
 
@@ -64,11 +65,12 @@ class Limits(NamedTuple):
 
 
 def each(n: int) -> Any:
-    return (slice(0, n),)
+    """In slices that stay in the cache from one operation to the next."""
+    return (slice(0, n),) if n <= _SLICE else [slice(low, min(low + _SLICE, n)) for low in range(0, n, _SLICE)]
 
 
 def total(x: Any) -> Any:
-    return x.sum()
+    return np.add.reduce(x, None)
 
 
 def evaluate(system: Any, w: Work, function: int, t: float, y: Floats, out: Floats) -> None:
@@ -76,8 +78,11 @@ def evaluate(system: Any, w: Work, function: int, t: float, y: Floats, out: Floa
 
 
 def combine(out: Floats, w: Work, h: float, weights: Floats, count: int) -> None:
-    """out = y + h Σ weights[j] k[j]"""
-    np.add(w.y, np.dot(h * weights[:count], w.k[:count])[: len(out)], out=out)
+    """out = y + h Σ weights[j] k[j]. In slices, BLAS leaves the cores to `strips`."""
+    factors, k = h * weights[:count], w.k[:count]
+    for i in each(k.shape[1]):
+        part = out[i]
+        np.add(w.y[i], (factors @ k[:, i] if count > 1 else factors[0] * k[0, i])[: len(part)], part)
 
 
 def copy(w: Work, out: Floats, source: Floats) -> None:
@@ -87,7 +92,11 @@ def copy(w: Work, out: Floats, source: Floats) -> None:
 def error_sums(
     w: Work, weights: Floats, h: float, low: int, high: int, rtol: float, atol: float
 ) -> tuple[float, float]:
-    return scaled_sums(np.dot(h * weights, w.k[:, low:high]), w.y[low:high], w.trial[low:high], rtol, atol)
+    k, y, trial, squares, eighths = w.k[:, low:high], w.y[low:high], w.trial[low:high], 0.0, 0.0
+    for i in each(high - low):
+        part = scaled_sums(h * weights @ k[:, i], y[i], trial[i], rtol, atol)
+        squares, eighths = squares + part[0], eighths + part[1]
+    return squares, eighths
 
 
 def stages_of(w: Work) -> Floats:
@@ -104,11 +113,12 @@ def scaled(error: Any, before: Any, after: Any, rtol: float, atol: float) -> Any
 def scaled_sums(error: Floats, y: Floats, trial: Floats, rtol: float, atol: float) -> tuple[float, float]:
     squares, eighths = 0.0, 0.0
     for i in each(len(y)):
+        square = scaled(error[i], y[i], trial[i], rtol, atol) ** 2
         # An infinite value would make its own error look like 0.
-        square = (scaled(error[i], y[i], trial[i], rtol, atol) + 0.0 * trial[i]) ** 2
-        squares += total(square)
+        squares += total(square) + 0.0 * total(trial[i])
         square *= square
-        eighths += total(square * square)
+        square *= square
+        eighths += total(square)
     return squares, eighths
 
 
@@ -135,15 +145,18 @@ def is_finite(values: Floats) -> bool:
     return zero == 0.0
 
 
-def growth(error: Any, last_error: Any) -> Any:
-    """The next step over this one: a proportional-integral controller."""
-    factor = 0.9 * (error + 1e-12) ** -0.17 * np.maximum(last_error, 1e-4) ** 0.04
-    return where(error <= 1.0, np.minimum(factor, 10.0), where(error < 1e3, 0.9 * (error + 1e-12) ** -0.2, 0.2))
+def good_growth(error: Any, last_error: Any) -> Any:
+    """The next step over a good one: a proportional-integral controller."""
+    return np.minimum(0.9 * (error + 1e-12) ** -0.17 * max(last_error, 1e-4) ** 0.04, 10.0)
+
+
+def growth(error: Any) -> Any:
+    return where(error <= 1.0, good_growth(error, 1.0), where(error < 1e3, 0.9 * (error + 1e-12) ** -0.2, 0.2))
 
 
 def adapt(clock: Floats, step: float, longest: float) -> None:
     """Choose the next step after a good one. One that a stop cut short says little about the next."""
-    grown = step * growth(clock[ERROR], clock[LAST_ERROR])
+    grown = step * good_growth(clock[ERROR], clock[LAST_ERROR])
     clock[STEP] = min(max(grown, clock[STEP]) if step < 0.5 * clock[STEP] else grown, longest)
     clock[LAST_ERROR] = clock[ERROR]
 
@@ -204,7 +217,7 @@ def interpolate(out: Floats, w: Work, method: Method, h: float, theta: float) ->
 
 
 def side(value: Any) -> Any:
-    return 1.0 * (value > 0.0) - 1.0 * (value < 0.0)
+    return 1.0 * (value > 0.0) - (value < 0.0)
 
 
 def screen(system: Any, w: Work, method: Method, t: float, h: float) -> None:
@@ -317,7 +330,7 @@ def advance(
             shortest = 2e-15 * t + 1e-100
             error = 0.1 if limits.leaps and step < 20.0 * shortest and 1.0 < error < np.inf else error
             if not error <= 1.0:
-                clock[STEP] = step * growth(error, 1.0)
+                clock[STEP] = step * growth(error)
                 if clock[STEP] < shortest:
                     status = FAILED
                     break

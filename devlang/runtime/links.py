@@ -7,6 +7,9 @@ import numpy as np
 
 from devlang.runtime.arrays import Array, Floats, Ints
 
+# From this many objects, slices are quicker than picking.
+_SLICED_FROM = 500
+
 
 class Links:
     """Object i's neighbours are `others[starts[i] : starts[i + 1]]`."""
@@ -85,6 +88,12 @@ class Stencil(Links):
         vars(twin).update(runs=self.runs, first_runs=self.first_runs)
         return twin
 
+    def between(self, objects: slice) -> "Stencil":
+        """Of some objects; those at the ends lose their neighbours outside."""
+        table, own = self.table[:, objects] - objects.start, np.arange(objects.stop - objects.start)
+        weights = None if self.slot_weights is None else self.slot_weights[:, objects]
+        return type(self)(np.where((table >= 0) & (table < len(own)), table, own), weights)
+
     @cached_property
     def _filled(self) -> Array:
         return (self.table != np.arange(self.n)).T  # type: ignore[no-any-return]
@@ -121,10 +130,27 @@ class Stencil(Links):
         """The run that every eighth object is in."""
         return self.runs[:, 0].searchsorted(np.arange(0, self.n, 8), "right") - 1
 
+    @cached_property
+    def _conductances(self) -> list[tuple[int, Floats]] | None:
+        """If neighbours are mutual, and at only a few distances along: each, with who has a neighbour there."""
+        shifts = self.table - np.arange(self.n)
+        distances = np.unique(self.runs[:, 1:])
+        forward = [(shift, (shifts == shift).sum(axis=0)[:-shift]) for shift in distances[distances > 0].tolist()]
+        mutual = all(np.array_equal(ahead, (shifts == -shift).sum(axis=0)[shift:]) for shift, ahead in forward)
+        suits = mutual and np.array_equal(distances, -distances[::-1]) and len(forward) <= len(shifts)
+        return [(shift, 1.0 * ahead) for shift, ahead in forward] if suits and self.slot_weights is None else None
+
     def exchange(self, values: Floats) -> Floats:
         net = np.zeros(values.shape)
+        if self.n > _SLICED_FROM and self._conductances is not None:
+            for shift, conductance in self._conductances:
+                flux = values[..., shift:] - values[..., :-shift]
+                flux *= conductance
+                net[..., :-shift] += flux
+                net[..., shift:] -= flux
+            return net
         for slot, others in enumerate(self.table):
-            flux = np.take(values, others, axis=-1) - values
+            flux = values.take(others, -1) - values
             net += flux if self.slot_weights is None else self.slot_weights[slot] * flux
         return net
 

@@ -22,6 +22,10 @@ def total(x: Any) -> Any:
     return x
 
 
+def least_of_atoms(values: Any) -> Any:
+    return values
+
+
 def knot_before(knots: Any, count: int, value: float) -> int:
     low, high = 0, count
     while high - low > 1:

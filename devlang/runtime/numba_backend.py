@@ -1,7 +1,9 @@
 """Runs a model's compiled kernels: packs what they read, and finds neighbours with a cell list."""
 
+import functools
 import itertools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -40,9 +42,9 @@ class Kernels(NamedTuple):
 class NumbaBackend(Backend):
     def __init__(self, kernels: Kernels, threads: int | None = None) -> None:
         entries = jit.compiled()
-        steppers = (entries[name] for name in ("attempt", "screen", "record", "remember"))
+        steppers = (entries[name] for name in ("attempt", "screen", "record", "remember", "narrow"))
         super().__init__("numba", (2e-6, 4e-9), cell_list_pairs, self._advance, *steppers)
-        self.kernels, self.most_threads, self.threads = kernels, jit.threads_for(threads), 1
+        self.kernels, self.threads, self.crew_size = kernels, jit.threads_for(threads), 1
         self.header = [part for f in kernels.functions for part in ((f[0].address, f[1]) if f else (0, 0))]
         self.alive: list[Array] = []
         self.work, self.tiles = np.empty(0), np.empty((0, 0, 0))
@@ -51,38 +53,31 @@ class NumbaBackend(Backend):
         entries = jit.compiled()
         advance: Callable[..., int] = entries["advance"]
         w = w._replace(tiles=self.tiles) if system[WIDTH] else w
-        if self.threads == 1:
+        if self.crew_size == 1:
             return advance(system, w, *rest)
-        with assembled(self.threads, entries["serve"]) as crew:
+        with assembled(self.crew_size, entries["serve"]) as crew:
             return advance(system, w._replace(crew=crew), *rest)
 
     def system(self, tissue: Tissue) -> Ints:
         kernels, n = self.kernels, tissue.n
-        self.threads = self._threads((tissue.v.size + 10 * n * bool(tissue.spec.space.reaches)) // _WORK_FOR_A_THREAD)
+        self.crew_size = self._threads((tissue.v.size + 10 * n * bool(tissue.spec.space.reaches)) // _WORK_FOR_A_THREAD)
         if len(self.work) < (needed := kernels.work_rows * (1 + tissue.directions) * n):
             self.work = np.empty(needed + needed // 2)
         constants = _packed(tissue.p, kernels.constants, 1)
         slopes = _packed(tissue.dp, kernels.constants, tissue.directions) if tissue.directions else constants
-        numbers = np.array([_reached(tissue, path) for path in kernels.numbers], float)
-        self.alive = [constants, slopes, numbers, self.work, *(_array(tissue, *entry) for entry in kernels.arrays)]
-        return np.array(
-            [
-                *self.header,
-                *self._tiling(tissue),
-                n,
-                tissue.directions,
-                *map(address_of, self.alive),
-            ]
-        )
+        numbers = np.array([_getter(path)(tissue) for path in kernels.numbers], float)
+        arrays = [_array(_getter(path)(tissue), dtype, n) for path, dtype in kernels.arrays]
+        self.alive = [constants, slopes, numbers, self.work, *arrays]
+        return np.array([*self.header, *self._tiling(tissue), n, tissue.directions, *map(address_of, self.alive)])
 
     def _threads(self, useful: int) -> int:
-        return max(min(self.most_threads, useful), 1)
+        return max(min(self.threads, useful), 1)
 
     def _tiling(self, tissue: Tissue) -> list[int]:
         """The entries of a system that `tiles` reads. A tile should fit a core's own cache, or else the shared one."""
         spec, size = tissue.spec, tissue.v.size
         # Atoms and delays read every stage of every step, on one thread.
-        threads = self.threads if spec.atoms or spec.lags else self._threads(size // _TILED_WORK_FOR_A_THREAD)
+        threads = self.crew_size if spec.atoms or spec.lags else self._threads(size // _TILED_WORK_FOR_A_THREAD)
         if (threads == 1 and size < _TILED_FROM) or self.header[1] > 1 or tissue.directions or tissue.fixed_step:
             return _UNTILED
         stencils = [tissue.links(name) for name in spec.neighbourhoods]
@@ -101,7 +96,7 @@ class NumbaBackend(Backend):
         if self.tiles.shape != (shape := (threads, TILE_ROWS, rows * width)):
             self.tiles = aligned(math.prod(shape)).reshape(shape)
             self.tiles[...] = 0.0
-        self.threads = threads
+        self.crew_size = threads
         return [width, margin, span]
 
 
@@ -114,16 +109,20 @@ def _packed(values: dict[str, Any], names: Sequence[str], layers: int) -> Floats
     return values[" packed"]  # type: ignore[no-any-return]
 
 
-def _reached(tissue: Tissue, path: Sequence[Any]) -> Any:
-    value, steps = (tissue.links(path[1]), path[2:]) if path[0] == "links" else (tissue, path)
-    for step in steps:
-        value = getattr(value, step) if isinstance(step, str) else value[step]  # type: ignore[index]
-    return value
+@functools.cache
+def _getter(path: tuple[str | int, ...]) -> Callable[[Tissue], Any]:
+    match path:
+        case ("links", str(name), str(part)):
+            return lambda tissue: getattr(tissue.links(name), part)
+        case (str(name), int(number)):
+            return lambda tissue: getattr(tissue, name)[number]
+        case (str(name), int(number), str(part)):
+            return lambda tissue: getattr(getattr(tissue, name)[number], part)
+    return operator.attrgetter(".".join(map(str, path)))
 
 
-def _array(tissue: Tissue, path: Sequence[str | int], dtype: str) -> Array:
-    value = _reached(tissue, path)
-    return np.ascontiguousarray(value, dtype) if varies(value) else np.full(tissue.n, value, dtype)
+def _array(value: Any, dtype: str, n: int) -> Array:
+    return np.ascontiguousarray(value, dtype) if varies(value) else np.full(n, value, dtype)
 
 
 def cell_list_pairs(points: Floats, stands_for: Ints, n: int, radius: float) -> Links:

@@ -150,9 +150,10 @@ class OwnClocks:
         own, backend, method = vars(lanes), self.run.backend, self.settings.method
         t, stride, as_found = lanes.origin, own["stride"], lanes.view()
         choice, limit = self.schedule.after(lanes, t)
-        kinks = np.append(self.schedule.kinks, np.inf)
-        kink = kinks[kinks.searchsorted(t + slack(t), "right")]
-        nearest = np.where(kink < limit - slack(kink), kink, limit)
+        nearest = limit
+        if len(kinks := self.schedule.kinks):
+            kink = np.append(kinks, np.inf)[kinks.searchsorted(t + slack(t), "right")]
+            nearest = np.where(kink < limit - slack(kink), kink, limit)
         reach = np.where(t + 1.01 * stride >= nearest - slack(t), nearest, t + stride)
         h, ended = reach - t, t >= self.settings.horizon - slack(t)
         paced = lanes.view(pace=h)
@@ -199,8 +200,8 @@ class OwnClocks:
             + 0.0 * w.trial
         )
         squares = errors.reshape(lanes.v.shape) ** 2
-        error = norm(squares.sum(axis=0), (squares**4).sum(axis=0), len(squares))
-        good, stride = error <= 1, h * growth(error, 1.0)
+        error = norm(squares.sum(axis=0), np.square(squares * squares).sum(axis=0), len(squares))
+        good, stride = error <= 1, h * growth(error)
         if (failed := ~good & ~ended & (stride < 2e-15 * lanes.origin + 1e-100)).any():
             if lanes.spec.switches:
                 raise _Stiff
@@ -230,7 +231,7 @@ class OwnClocks:
             part.origin = t + theta * h
             return atoms(0.0, course.at(theta), part)
 
-        theta, found = locate(atoms_at, part.signs, w.first[events], t, h, at_stop[events])
+        theta, found = locate(atoms_at, part.signs, w.first[events], t, h, at_stop[events], self.run.backend.narrow)
         return theta, found, np.where(found, course.at(theta), w.trial.reshape(lanes.v.shape)[:, events])
 
     def record(self, lanes: Tissue, w: Work, window: _Window, h: Floats, before: Floats, ended: Bools) -> None:

@@ -35,6 +35,11 @@ class Bound(dict[str, Any]):
         self[name] = block = block[:, None] if block.ndim == 1 else block
         return block
 
+    def is_one(self, name: str) -> bool:
+        if (key := f" {name} is 1") not in self:  # no address starts with a space
+            self[key] = bool((self[name] == 1).all())
+        return self[key]  # type: ignore[no-any-return]
+
 
 @dataclass
 class Parameters:

@@ -115,9 +115,10 @@ class _Round:
 
     def play(self, firings: list[Firing], spent: list[Firing]) -> Tissue:
         old = self.old
-        births, deaths, changes = (
-            [f for f in firings if self.rules[f.number].role == role] for role in ("birth", "death", "change")
-        )
+        by_role: dict[str, list[Firing]] = {"birth": [], "death": [], "change": []}
+        for firing in firings:
+            by_role[self.rules[firing.number].role].append(firing)
+        births, deaths, changes = by_role.values()
         births, sites = self._with_sites(births)
         outputs = [self._outcome(self.rules[f.number].outcome, [f], f.subjects) for f in births]
         changed = self._changed(changes) if changes else None
@@ -144,7 +145,8 @@ class _Round:
             )
         if births or deaths:
             new = self._replaced(new, births, deaths, outputs, sites)
-        confine(new.v.ravel(), new.moving_rows.start, new.space.walls, new.n)
+        if len(new.space.walls):
+            confine(new.v.ravel(), new.moving_rows.start, new.space.walls, new.n)
         return new
 
     def _with_sites(self, births: list[Firing]) -> tuple[list[Firing], list[Ints | None]]:
@@ -230,7 +232,25 @@ class _Round:
                 self.registry.most,
                 self.number,
             )
-        parents = (counts > 1).nonzero()[0]
+        if births:
+            new, broods, origins = self._with_outputs(tissue, counts, births, outputs, sites)
+        else:
+            origins = counts.nonzero()[0]
+            new, broods = tissue.take(origins), []
+        if old.history:
+            new.carry(ancestor=origins)
+        new = space.replace(old, new, broods, counts)
+        space.refresh(new)
+        if tissue.history:
+            new.history, new.carried = tissue.history.inherited(ancestors := vars(new)["ancestor"]), old.carried
+            _begin_histories(new, tissue.kind[ancestors])
+        return new
+
+    def _with_outputs(
+        self, tissue: Tissue, counts: Ints, births: list[Firing], outputs: list[Floats], sites: list[Ints | None]
+    ) -> tuple[Tissue, list[Brood], Ints]:
+        """The new population, its broods, and where each of its objects came from."""
+        old, space, parents = self.old, self.old.space, (counts > 1).nonzero()[0]
         by_id = parents[old.id[parents].argsort()] if space.in_place else parents
         first_ids, sizes = np.empty(old.n, np.int64), counts[by_id]
         first_ids[by_id] = sizes.cumsum() - sizes
@@ -244,18 +264,11 @@ class _Round:
             broods.append(Brood(self.rules[firing.number], firing.subjects, first_slots[firing.subjects], own_sites))
             self._bear(new, firing, broods[-1].slots, self.registry.next_id + first_ids[firing.subjects], values)
         self.registry.next_id += int(sizes.sum())
-        if old.history:
-            new.carry(ancestor=origins)
-        new = space.replace(old, new, broods, counts)
-        space.refresh(new)
-        if tissue.history:
-            new.history, new.carried = tissue.history.inherited(ancestors := vars(new)["ancestor"]), old.carried
-            _begin_histories(new, tissue.kind[ancestors])
-        return new
+        return new, broods, origins
 
     def _bear(self, new: Tissue, firing: Firing, first_slots: Ints, first_ids: Ints, values: Floats) -> None:
         old, height, parents = self.old, self.rows + 1, firing.subjects
-        generation, ids = old.generation[parents] + 1, old.id[parents]
+        generation = old.generation[parents] + 1
         for number, output in enumerate(self.rules[firing.number].outputs):
             slots, new_ids = first_slots + number, first_ids + number
             new.id[slots], new.generation[slots] = new_ids, generation
@@ -267,7 +280,10 @@ class _Round:
             if old.spec.counters:
                 new.draws[:, slots] = 0
                 wind_clocks(new, slots)
-            self._note(firing, ids, number, new_ids, old.kind[parents] if output.kind is None else output.kind)
+            if self.registry.note:
+                self._note(
+                    firing, old.id[parents], number, new_ids, old.kind[parents] if output.kind is None else output.kind
+                )
 
     def _refuse_endless(
         self,

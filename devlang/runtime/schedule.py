@@ -68,9 +68,10 @@ class Schedule:
 
 
 def _next(times: list[float], after: Any) -> Any:
-    return (
-        np.take(times, np.searchsorted(times, after, "right")) if varies(after) else times[bisect.bisect(times, after)]
-    )
+    if not varies(after):
+        return times[bisect.bisect(times, after)]
+    table = np.array(times)
+    return table[table.searchsorted(after, "right")]
 
 
 def recorded_times(run: RunSpec, p: Bound, horizon: float) -> Floats:

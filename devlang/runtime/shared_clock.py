@@ -215,7 +215,8 @@ class SharedClock:
             def atoms_at(theta: Floats) -> Floats:
                 return atoms(t + theta[0] * h, course.at(theta[0]), tissue)[: len(tissue.signs)].reshape(-1, 1)
 
-            theta, found = locate(atoms_at, tissue.signs.reshape(-1, 1), np.array([first]), t, h, reach == self.end)
+            signs = tissue.signs.reshape(-1, 1)
+            theta, found = locate(atoms_at, signs, np.array([first]), t, h, reach == self.end, run.backend.narrow)
             if found[0]:
                 moment, values = t + theta[0] * h, course.at(theta[0])
                 triggered = side(atoms_at(theta)).reshape(tissue.signs.shape) != tissue.signs

@@ -179,6 +179,7 @@ def carry_out(run: Run, pause: Callable[[Run], None] | None = None) -> None:
     """Take a run from where it is to its horizon."""
     run.pause = pause
     with np.errstate(all="ignore"):
+        np.setbufsize(256)  # NumPy copies any shorter row through a buffer, at thrice the cost; `errstate` undoes this
         schedule = Schedule(run.tissue, run.settings)
         apart = "stride" in run.tissue.carried
         while not (OwnClocks if apart else SharedClock)(run, schedule).go():

@@ -105,10 +105,10 @@ class Stretch(Filament):
 
     def replace(self, old: Tissue, new: Tissue, broods: Sequence[Brood], counts: Ints) -> Tissue:
         for rule, parents, slots, _ in broods:
-            length, centre = old.length[parents] / len(rule.outputs), old.place[0, parents]
+            length, centre = old.length[parents] / len(rule.outputs), old.place[0][parents]
             for number in range(len(rule.outputs)):
-                new.length[slots + number] = length
-                new.place[0, slots + number] = centre + (number - (len(rule.outputs) - 1) / 2) * length
+                own = slots + number
+                new.length[own], new.place[0][own] = length, centre + (number - (len(rule.outputs) - 1) / 2) * length
         return new
 
     def contacts(self, tissue: Tissue, name: str) -> Links:

@@ -132,6 +132,7 @@ class Specification(NamedTuple):
     self_contained: bool = True  # whether guards read only the object's own type, states and time
     own_clocks: bool = False
     still_unless: tuple[str, ...] | None = None  # if these decay rates are 0, no value moves
+    local_rates: bool = False  # whether `rates` read only the object, and its neighbours' values as they stand
     may_pulse: bool = False  # whether a rate or guard could come and go within a long step, unseen
     neighbourhoods: tuple[str, ...] = ()  # the lists of neighbours that `rates` and `atoms` use
     tables: int = 0

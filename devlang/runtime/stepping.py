@@ -1,5 +1,6 @@
 """What the two kinds of clock share: a run's settings, its target, and the arrays of a step."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,14 +8,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from devlang.runtime.arrays import Floats, aligned
+from devlang.runtime.brackets import Narrow, narrow
 from devlang.runtime.chance import streams
 from devlang.runtime.choice import time_of
 from devlang.runtime.errors import RunError
 from devlang.runtime.functions import slack
-from devlang.runtime.kernels import SAMPLED_AT, Work, advance, attempt, record, remember, scaled, screen, stages_of
+from devlang.runtime.kernels import (
+    RATES,
+    SAMPLED_AT,
+    Work,
+    advance,
+    attempt,
+    record,
+    remember,
+    scaled,
+    screen,
+    stages_of,
+)
 from devlang.runtime.methods import STAGES, Method
 from devlang.runtime.neighbours import PairFinder, tree_pairs
 from devlang.runtime.parameters import Bound
+from devlang.runtime.strips import evaluate_strips, strips_of
 from devlang.runtime.tissue import Tissue
 
 _WIDENED_BELOW = 20_000
@@ -47,7 +61,7 @@ class _Widened(dict[str, Any]):
     """The constants, with each vector repeated for every object: on small arrays, broadcasting is the main cost."""
 
     def __init__(self, p: Bound, n: int) -> None:
-        self.p, self.n = p, n
+        self.p, self.n, self.is_one = p, n, p.is_one
 
     def __missing__(self, name: str) -> Any:
         is_vector = name in self.p.blocks and not isinstance(self.p.blocks[name][0], list)
@@ -67,6 +81,8 @@ class Backend:
     screen: Callable[..., None] = screen
     record: Callable[..., bool] = record
     remember: Callable[..., None] = remember
+    narrow: Narrow = narrow
+    threads: int = os.cpu_count() or 1
 
     def system(self, tissue: Tissue) -> Any:
         """What `kernels.evaluate` calls."""
@@ -74,11 +90,16 @@ class Backend:
         if tissue.v.size < _WIDENED_BELOW and not tissue.directions:
             tissue = tissue.view(p=_Widened(tissue.p, tissue.n))
 
+        strips = strips_of(tissue)
+
         def call(function: int, t: float, y: Floats, out: Floats) -> None:
             derived = functions[function]
             assert derived is not None
-            values = derived(t, y.reshape(shape), tissue).ravel()
-            out[: len(values)] = values[: len(out)]
+            if strips and function == RATES:
+                evaluate_strips(strips, t, y.reshape(shape), out[: len(y)].reshape(shape), self.threads)
+            else:
+                values = derived(t, y.reshape(shape), tissue).ravel()
+                out[: len(values)] = values[: len(out)]
 
         return call
 

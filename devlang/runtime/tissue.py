@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from devlang.runtime.arrays import Array, Bools, Floats, Ints, Keys
+from devlang.runtime.arrays import Array, Bools, Floats, Ints, Keys, varies
 from devlang.runtime.chance import variates
 from devlang.runtime.functions import slack
 from devlang.runtime.inputs import InputTable, Profile
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from devlang.runtime.neighbours import PairFinder
     from devlang.runtime.spaces import Space
 
-_OF_ONE_POPULATION = ("index", "_profiles", "anchor", "meshed_at", "new_kind", "rank", "given")
+_OF_ONE_POPULATION = {"index", "_profiles", "anchor", "meshed_at", "new_kind", "rank", "given"}
 
 
 class Tissue:
@@ -59,6 +59,7 @@ class Tissue:
     sensed: Floats
     sensed_rate: Floats
     sensed_at: float
+    _profiled_until: float
 
     # The time of the last stop, and whether it is still that instant (-1) or just after it (1).
     now: Any = 0.0
@@ -95,20 +96,32 @@ class Tissue:
         self.__dict__.update(columns)
 
     def _holding(self, columns: dict[str, Array]) -> "Tissue":
-        twin = self.view(found={}, n=len(columns["id"]), **columns)
-        for name in _OF_ONE_POPULATION:
-            twin.__dict__.pop(name, None)
+        twin = self.view(found={}, n=len(columns["id"]))
+        own = twin.__dict__
+        own.update(columns)
+        for name in _OF_ONE_POPULATION & own.keys():
+            del own[name]
         return twin
 
     def take(self, objects: Ints) -> "Tissue":
         own = self.__dict__
-        return self._holding({name: own[name].take(objects, axis=-1) for name in self.carried})
+        return self._holding({name: own[name].take(objects, -1) for name in self.carried})
+
+    def between(self, objects: slice) -> "Tissue":
+        """Some of very many objects, which see themselves as they do among all."""
+        whole = vars(self) | {"index": self.index}
+        part = self.view(
+            n=objects.stop - objects.start,
+            **{name: x[..., objects] for name, x in whole.items() if varies(x) and x.shape[-1] == self.n},
+        )
+        if self.spec.profiled:
+            part._profiles = [profile._replace(values=profile.values[..., objects]) for profile in self.profiles]
+            part._profiled_until = np.inf
+        return part
 
     def joined(self, *others: "Tissue") -> "Tissue":
-        parts = (self, *others)
-        return self._holding(
-            {name: np.concatenate([vars(part)[name] for part in parts], axis=-1) for name in self.carried}
-        )
+        parts = [vars(part) for part in (self, *others)]
+        return self._holding({name: np.concatenate([part[name] for part in parts], -1) for name in self.carried})
 
     @property
     def layers(self) -> Floats:
@@ -128,9 +141,10 @@ class Tissue:
     def profiles(self) -> list[Profile]:
         """Each input table at the objects' places, from now on."""
         kept: list[Profile] = self.__dict__.get("_profiles", [])
-        if not kept or any(self.now + slack(self.now) >= profile.until for profile in kept):
+        if not kept or self.now + slack(self.now) >= self._profiled_until:
             x = self.place[0] if self.spec.space.coordinates and self.spec.space.kind != "free" else np.zeros(self.n)
             self._profiles = kept = [table.profile(x, self.now, self.fixed_step) for table in self.tables]
+            self._profiled_until = min((profile.until for profile in kept), default=np.inf)
         return kept
 
     @cached_property

@@ -94,7 +94,8 @@ class Compiled:
             from devlang.runtime.numba_backend import NumbaBackend
 
             return NumbaBackend(self.kernels, threads)
-        return Backend() if name == "numpy" else _Undecided(name="auto", compiled=self, threads=threads)
+        threads = threads or Backend.threads
+        return Backend(threads=threads) if name == "numpy" else _Undecided(name="auto", compiled=self, threads=threads)
 
 
 @dataclass(kw_only=True)
@@ -102,7 +103,6 @@ class _Undecided(Backend):
     """Starts on NumPy, and moves to numba once the work done, and what seems to be left, would pay for it."""
 
     compiled: Compiled
-    threads: int | None
 
     def suited(self, tissue: Tissue, steps: float, spent: float) -> Backend:
         each = self.step_seconds(tissue)
