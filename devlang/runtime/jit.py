@@ -34,7 +34,17 @@ _INLINED = (
     "scaled",
     "side",
 )
-ENTRY_POINTS = ("advance", "attempt", "screen", "record", "remember", "narrow", "sweep_cells", "serve")
+ENTRY_POINTS = (
+    "advance",
+    "attempt",
+    "screen",
+    "record",
+    "remember",
+    "narrow",
+    "sweep_cells",
+    "file_neighbours",
+    "serve",
+)
 # Sums may be reordered only where the result steers the solver; no flag assumes that values are finite.
 _SUMS = ("scaled_sums", "is_finite", "strays", "verdict")
 _EXACT = {"contract", "nsz"}

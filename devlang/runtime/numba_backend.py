@@ -1,7 +1,6 @@
-"""Runs a model's compiled kernels: packs what they read, and finds neighbours with a cell list."""
+"""Runs a model's compiled kernels: packs what they read, and lays out the threads' work."""
 
 import functools
-import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -11,11 +10,11 @@ import numpy as np
 
 from devlang.runtime import jit
 from devlang.runtime.arrays import Array, Floats, Ints, address_of, aligned, varies
+from devlang.runtime.cell_lists import cell_list_pairs
 from devlang.runtime.crew import assembled
 from devlang.runtime.kernels import Work
-from devlang.runtime.links import Links, Stencil
+from devlang.runtime.links import Stencil
 from devlang.runtime.methods import STAGES
-from devlang.runtime.neighbours import refuse_crowding
 from devlang.runtime.stepping import Backend
 from devlang.runtime.tiles import TILE_ROWS, WIDTH
 from devlang.runtime.tissue import Tissue
@@ -26,7 +25,6 @@ _WORK_FOR_A_THREAD, _TILED_WORK_FOR_A_THREAD = 8000, 1500
 _TILED_FROM, _WIDELY_TILED_FROM = 20_000, 500_000
 _TILE_VALUES, _WIDEST_TILE, _MARGINS_TO_A_TILE, _LARGEST_TILE = 6144, 1024, 6, 160_000
 _UNTILED = [0] * 3
-_MOST_CELLS_ALONG = 2**20
 
 
 class Kernels(NamedTuple):
@@ -41,10 +39,12 @@ class Kernels(NamedTuple):
 
 class NumbaBackend(Backend):
     def __init__(self, kernels: Kernels, threads: int | None = None) -> None:
-        entries = jit.compiled()
+        entries, threads = jit.compiled(), jit.threads_for(threads)
         steppers = (entries[name] for name in ("attempt", "screen", "record", "remember", "narrow"))
-        super().__init__("numba", (2e-6, 4e-9), cell_list_pairs, self._advance, *steppers)
-        self.kernels, self.threads, self.crew_size = kernels, jit.threads_for(threads), 1
+        super().__init__(
+            "numba", (2e-6, 4e-9), functools.partial(cell_list_pairs, threads=threads), self._advance, *steppers
+        )
+        self.kernels, self.threads, self.crew_size = kernels, threads, 1
         self.header = [part for f in kernels.functions for part in ((f[0].address, f[1]) if f else (0, 0))]
         self.alive: list[Array] = []
         self.work, self.tiles = np.empty(0), np.empty((0, 0, 0))
@@ -123,38 +123,3 @@ def _getter(path: tuple[str | int, ...]) -> Callable[[Tissue], Any]:
 
 def _array(value: Any, dtype: str, n: int) -> Array:
     return np.ascontiguousarray(value, dtype) if varies(value) else np.full(n, value, dtype)
-
-
-def cell_list_pairs(points: Floats, stands_for: Ints, n: int, radius: float) -> Links:
-    """Only occupied cells take any room, so the cost is the same however far the objects spread."""
-    keys, strides, stride = np.zeros(points.shape[1], np.int64), [], 1
-    for along in points:
-        cells = np.floor((along - along.min()) / radius)
-        if not cells.max() < _MOST_CELLS_ALONG:
-            cells = np.minimum(np.unique(cells, return_inverse=True)[1], _MOST_CELLS_ALONG).astype(float)
-        keys += stride * cells.astype(np.int64)
-        strides.append(stride)
-        stride *= int(cells.max()) + 3
-    order = _stable_order(keys, stride)
-    ordered = np.zeros((3, len(order)))
-    points.take(order, axis=1, out=ordered[: len(points)], mode="clip")
-    rows = [np.dot(steps, strides[1:]) for steps in itertools.product((-1, 0, 1), repeat=len(points) - 1)]
-    room, names, keys = 8 * 3 ** (len(points) - 1) * n + 64, stands_for[order].astype(np.int32), keys[order]
-    while True:
-        starts, found, others = np.zeros(n + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.int32)
-        offsets = np.array([*rows, *[0] * 2 * len(rows)], np.int64)
-        count = jit.compiled()["sweep_cells"](
-            keys, ordered, order, names, offsets, float(radius), starts, found, others
-        )
-        if count < room:
-            return Links(starts, others[:count])
-        refuse_crowding(min(count, 2 * room))
-        room = 2 * room
-
-
-def _stable_order(keys: Ints, bound: int) -> Ints:
-    """Sorting values is several times quicker than `argsort`, so the positions go in the keys' low bits if they fit."""
-    bits = len(keys).bit_length()
-    if bound.bit_length() + bits > 62:
-        return keys.argsort(kind="stable")
-    return np.sort(keys << bits | np.arange(len(keys))) & ((1 << bits) - 1)

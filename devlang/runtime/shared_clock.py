@@ -269,7 +269,10 @@ class SharedClock:
             self.clock[STEP] = (self.clock[REACH] - self.clock[TIME]) * space.shortest / (8 * stride)
             stride = space.shortest / 8
         # Listing costs as much as several steps, so a list should last a dozen, unless that makes it far longer.
-        tissue.skin = max(0.25 * space.shortest, 2.5 * stride, min(24 * stride, 0.42 * space.shortest))
+        # The skin grows by degrees, as births may renew the lists sooner in any case.
+        tissue.skin = max(
+            0.25 * space.shortest, 2.5 * stride, min(24 * stride, 0.42 * space.shortest, 1.15 * tissue.skin)
+        )
         space.relist(tissue)
 
     def diagnose(self, w: Work, system: Any) -> None:
