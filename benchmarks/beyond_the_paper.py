@@ -51,7 +51,7 @@ def field(cells):
 
     Its steps are short enough for about the same error.
     """
-    side = round(cells**0.5)
+    side = fft.next_fast_len(round(cells**0.5), real=True)
     text = f"""space grid({side}, {side}); field c {{ D = 20; decay = 0.05 }}
     type cell {{ state a; decay = 0.5 }}
     rule signal: cell ~> cell {{ c' += (x < 10) - 0.02 * c; a' += c / (1 + c) }}

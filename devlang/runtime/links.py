@@ -20,9 +20,9 @@ class Links:
 
     @classmethod
     def of_pairs(cls, n: int, owners: Array, others: Array, weights: Floats | None = None) -> "Links":
-        order = np.argsort(owners.astype(np.int64) * n + others)
+        keys = owners.astype(np.int64) << 32 | others
         starts = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=n))])
-        return Links(starts, others[order].astype(np.int32), None if weights is None else weights[order])
+        return Links(starts, np.sort(keys).astype(np.int32), None if weights is None else weights[keys.argsort()])
 
     @property
     def weights(self) -> Floats | None:

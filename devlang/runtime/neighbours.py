@@ -1,19 +1,18 @@
 """Finds the pairs that lie within a distance, or are Delaunay neighbours, across periodic sides too."""
 
-import itertools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from devlang.runtime.arrays import Floats, Ints
+from devlang.runtime.delaunay import delaunay_edges, unique
 from devlang.runtime.errors import RunError
 from devlang.runtime.limits import MOST_PAIRS, WITHIN_TOLERANCE
 from devlang.runtime.links import Links
 
-# (points[axis, point], the object that each point stands for, the number of objects, radius) -> Links.
+# (points[axis, point], the object that each point stands for, the number of objects, radius, threads) -> Links.
 # The objects themselves come first, and then their images.
-PairFinder = Callable[[Floats, Ints, int, float], Links]
+PairFinder = Callable[[Floats, Ints, int, float, int], Links]
 
 
 def refuse_crowding(pairs: float) -> None:
@@ -22,7 +21,7 @@ def refuse_crowding(pairs: float) -> None:
         raise RunError(message, "shorten `within`, or spread the objects out", ("space", ""))
 
 
-def tree_pairs(points: Floats, stands_for: Ints, n: int, radius: float) -> Links:
+def tree_pairs(points: Floats, stands_for: Ints, n: int, radius: float, threads: int) -> Links:
     from scipy.spatial import cKDTree
 
     tree = cKDTree(points.T)
@@ -54,49 +53,27 @@ def _with_images(points: Floats, periods: Floats, margin: float) -> tuple[Floats
     return points, stands_for
 
 
-def _unique(numbers: Ints) -> Ints:
-    """By sorting, which is far quicker for these than `np.unique`'s hashing."""
-    numbers = np.sort(numbers)
-    return numbers[np.diff(numbers, prepend=-1) > 0]
-
-
 def _distinct(links: Links) -> Links:
     """In a small box, an object can meet several images of another, and its own."""
-    pairs = _unique((links.owners * links.n + links.others)[links.owners != links.others])
+    pairs = unique((links.owners * links.n + links.others)[links.owners != links.others])
     return Links.of_pairs(links.n, pairs // max(links.n, 1), pairs % max(links.n, 1))
 
 
-def pairs_within(points: Floats, periods: Floats, radius: float, finder: PairFinder) -> Links:
+def pairs_within(points: Floats, periods: Floats, radius: float, finder: PairFinder, threads: int) -> Links:
     radius *= 1 + WITHIN_TOLERANCE
     if points.shape[1] < 2:
         return everyone(points.shape[1], with_self=False)
-    links = finder(*_with_images(points, periods, radius), points.shape[1], radius)
+    links = finder(*_with_images(points, periods, radius), points.shape[1], radius, threads)
     return _distinct(links) if ((periods > 0) & (periods <= 2 * radius)).any() else links
 
 
-def delaunay_pairs(points: Floats, periods: Floats, radius: float) -> Links:
-    from scipy.spatial import Delaunay
-
+def delaunay_pairs(points: Floats, periods: Floats, radius: float, threads: int) -> Links:
     n = points.shape[1]
     # Whether an edge is Delaunay depends on points further off than its own length.
     points, stands_for = _with_images(points, periods, 3 * radius)
-    first, second = np.arange(0), np.arange(0)
-    if points.shape[1] > 1:
-        centred = (points - points.mean(axis=1, keepdims=True)).T
-        spread, axes = np.linalg.eigh(centred.T @ centred)
-        # Points on a line or in a plane are triangulated there.
-        flat = centred @ axes[:, spread >= 1e-14 * spread[-1]]
-        if flat.shape[1] == 1 or spread[-1] == 0:
-            order = np.argsort(flat[:, 0])
-            first, second = order[:-1], order[1:]
-        else:
-            # SciPy's own options; then no survey of outer planes, and depth first, which suits the cache.
-            mesh = Delaunay(flat, qhull_options="Qbb Qc Qz Q12 Q5 Q7")
-            corners, count = np.sort(mesh.simplices, axis=1).T.astype(np.int64), len(flat)
-            # A point that coincides with another is left out of the mesh, and is that one's neighbour.
-            ends: list[Any] = [*itertools.combinations(corners, 2), mesh.coplanar.T[::2].astype(np.int64)]
-            first, second = np.divmod(_unique(np.concatenate([a * count + b for a, b in ends])), count)
-    near = ((points[:, first] - points[:, second]) ** 2).sum(axis=0) <= (radius * (1 + WITHIN_TOLERANCE)) ** 2
+    count = points.shape[1]
+    first, second = np.divmod(delaunay_edges(points, threads) if count > 1 else np.arange(0), count)
+    near = sum((x.take(first) - x.take(second)) ** 2 for x in points) <= (radius * (1 + WITHIN_TOLERANCE)) ** 2
     links = _both_ways(first[near], second[near], stands_for, n)
     if periods.any():
         # Ties between images may be broken differently on the two sides, and a pair must be mutual.

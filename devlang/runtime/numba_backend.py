@@ -41,9 +41,7 @@ class NumbaBackend(Backend):
     def __init__(self, kernels: Kernels, threads: int | None = None) -> None:
         entries, threads = jit.compiled(), jit.threads_for(threads)
         steppers = (entries[name] for name in ("attempt", "screen", "record", "remember", "narrow"))
-        super().__init__(
-            "numba", (2e-6, 4e-9), functools.partial(cell_list_pairs, threads=threads), self._advance, *steppers
-        )
+        super().__init__("numba", (2e-6, 4e-9), cell_list_pairs, self._advance, *steppers)
         self.kernels, self.threads, self.crew_size = kernels, threads, 1
         self.header = [part for f in kernels.functions for part in ((f[0].address, f[1]) if f else (0, 0))]
         self.alive: list[Array] = []

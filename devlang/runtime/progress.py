@@ -50,4 +50,4 @@ class Run:
 
     def reconsider(self, steps_left: float) -> None:
         self.backend = self.backend.suited(self.tissue, steps_left, self.progress.spent)
-        self.tissue.finder = self.backend.finder
+        self.tissue.finder, self.tissue.threads = self.backend.finder, self.backend.threads

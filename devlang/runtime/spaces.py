@@ -62,7 +62,9 @@ class Space:
         if name == "everyone":
             return everyone(tissue.n)
         if name in self.spec.reaches:
-            return pairs_within(tissue.place, tissue.periods, self.p[self.spec.reaches[name]], tissue.finder)
+            return pairs_within(
+                tissue.place, tissue.periods, self.p[self.spec.reaches[name]], tissue.finder, tissue.threads
+            )
         return self.contacts(tissue, name)
 
     def contacts(self, tissue: Tissue, name: str) -> Links:
@@ -197,8 +199,10 @@ class Free(Space):
             return everyone(tissue.n)
         within = self.p[self.spec.reaches[name]]
         if name in self.spec.voronoi:
-            return delaunay_pairs(tissue.meshed_at, self.periods, within)
+            return delaunay_pairs(tissue.meshed_at, self.periods, within, tissue.threads)
         shared = f"within {within!r}"
         if shared not in tissue.found:
-            tissue.found[shared] = pairs_within(tissue.anchor, self.periods, within + tissue.skin, tissue.finder)
+            tissue.found[shared] = pairs_within(
+                tissue.anchor, self.periods, within + tissue.skin, tissue.finder, tissue.threads
+            )
         return tissue.found[shared]

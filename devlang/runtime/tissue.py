@@ -32,6 +32,7 @@ class Tissue:
     p: Bound
     space: "Space"
     finder: "PairFinder"
+    threads: int = 1
     variants: tuple[str, ...]
     periods: Floats
     tables: Sequence[InputTable]
