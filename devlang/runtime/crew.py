@@ -1,4 +1,4 @@
-"""Shares a step's work among threads. `jit` compiles `share_out` and `serve`; they never run as Python.
+"""Shares a step's work among threads. `jit` compiles `divide` and `serve`; they never run as Python.
 
 numba's `prange` is not used: it takes 5 µs to start and end a loop, which is a third of a step of a thousand cells;
 it stalls whenever one of its threads has no core; and a process that has used it cannot fork. Here the solver's
@@ -8,7 +8,7 @@ thread offers a stretch of work to each helper's seat, and does any that is not 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Concatenate, ParamSpec
+from typing import Any
 
 from devlang.runtime.arrays import Ints, aligned
 from devlang.runtime.threads import helpers
@@ -24,18 +24,9 @@ SEAT = 16
 STATE, FUNCTION, ARGUMENTS, FIRST, LAST, SUMS = range(6)
 IDLE, OFFERED, TAKEN, DISMISSED = range(4)
 _PATIENCE = 200_000  # looks at an idle seat, in about 0.1 ms
-_Rest = ParamSpec("_Rest")
-Stretch = tuple[int, int, int]  # a seat, its first part, and the part after its last
-SHARED: list[str] = []
 
 
-def shared(function: Callable[Concatenate[Stretch, _Rest], Any]) -> Callable[_Rest, tuple[int, int]]:
-    """Marks a function for `jit`. Called without its first argument, it gives a job for `share_out`."""
-    SHARED.append(function.__name__)
-    return function  # type: ignore[return-value]
-
-
-def share_out(crew: Ints, job: tuple[int, int], parts: int) -> tuple[float, float]:
+def divide(crew: Ints, job: tuple[int, int], parts: int) -> tuple[float, float]:
     """Have a job done for all parts, and add up the pairs of numbers that it gives, if it gives any."""
     seats = max(min(crew[0], parts), 1)
     for seat in range(1, seats):

@@ -57,16 +57,20 @@ class History:
         return recalled(self.values.reshape(-1), first + row * n + np.arange(n), stride, theta)
 
     def with_room(self, oldest: float, steps: int) -> "History":
-        """Forget what is over, and leave as many slots free as are in use, and `steps` more."""
+        """Forget what is over, and leave half as many slots free as are in use, and `steps` more.
+
+        The memory is used again if it is about the right size, as new pages cost more than the steps that fill them.
+        """
         used = int(self.index[0])
         first = max(int(self.index[2 : 2 + 2 * used : 2].searchsorted(oldest, "right")) - 1, 0)
-        kept = used - first
-        values, index = (
-            np.empty((2 * kept + steps + 16, *self.values.shape[1:])),
-            np.zeros(2 + 2 * (2 * kept + steps + 16)),
-        )
-        values[:kept] = self.values[first:used]
-        index[: 2 + 2 * kept] = [kept, self.index[1], *self.index[2 + 2 * first : 2 + 2 * used]]
+        kept, values = used - first, self.values
+        if not 1.5 * kept + steps + 4 <= len(values) <= 4 * kept + steps + 32:
+            values = np.empty((2 * kept + steps + 16, *values.shape[1:]))
+        stride = first or kept
+        for slot in range(0, kept, stride):  # in pieces that do not overlap
+            values[slot : min(slot + stride, kept)] = self.values[first + slot : min(first + slot + stride, used)]
+        index = np.zeros(2 + 2 * len(values))
+        index[:2], index[2 : 2 + 2 * kept] = (kept, self.index[1]), self.index[2 + 2 * first : 2 + 2 * used]
         return History(index, values)
 
     def inherited(self, ancestors: Ints) -> "History":

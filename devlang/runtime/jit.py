@@ -46,7 +46,7 @@ ENTRY_POINTS = (
     "serve",
 )
 # Sums may be reordered only where the result steers the solver; no flag assumes that values are finite.
-_SUMS = ("scaled_sums", "is_finite", "strays", "verdict")
+_SUMS = ("scaled_sums", "zero_if_finite", "strays", "verdict")
 _EXACT = {"contract", "nsz"}
 
 
@@ -91,9 +91,11 @@ def compiled() -> Mapping[str, Any]:
         }
         namespace = vars(module) | namespace | own
     namespace["__name__"] = kernels.__name__
+    jobs = []
     for name, value in namespace.items():
-        if inspect.isfunction(value) and value.__module__.startswith("devlang.runtime") and not value.__closure__:
-            twin = _rebound(value, namespace)
+        if inspect.isfunction(value) and value.__module__.startswith("devlang.runtime") and name != "assembled":
+            jobs += [name] * hasattr(value, "__wrapped__")  # by `shared`
+            twin = _rebound(inspect.unwrap(value), namespace)
             namespace[name] = numba.njit(
                 twin,
                 forceinline=name in _CALLED_BY_MODELS or name in _INLINED,
@@ -106,7 +108,7 @@ def compiled() -> Mapping[str, Any]:
             )
             if name in ENTRY_POINTS or name in _CALLED_BY_MODELS:
                 namespace[name]._cache = _Cache(twin)
-    namespace |= {name: job_of(namespace[name]) for name in crew.SHARED}
+    namespace |= {name: job_of(namespace[name]) for name in jobs}
     namespace |= INTRINSICS | {"each": range, "whole": int}
     return namespace
 

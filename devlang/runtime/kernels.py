@@ -4,7 +4,9 @@
 The first few functions are NumPy's way of doing what `jit` does in its own; the rest is compiled as it stands.
 """
 
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Any, Concatenate, NamedTuple, ParamSpec
 
 import numpy as np
 
@@ -22,6 +24,8 @@ NEVER = 2.0
 _SLICE = 2**14
 # Five samples give a quartic, and the sixth tests it.
 SAMPLED_AT = (0.0, 0.25, 0.5, 0.75, 1.0, 0.35)
+Share = tuple[int, int, int]  # a thread's seat, its first part of the work, and the part after its last
+_Rest = ParamSpec("_Rest")
 
 
 class Work(NamedTuple):
@@ -67,6 +71,20 @@ class Limits(NamedTuple):
 def each(n: int) -> Any:
     """In slices that stay in the cache from one operation to the next."""
     return (slice(0, n),) if n <= _SLICE else [slice(low, min(low + _SLICE, n)) for low in range(0, n, _SLICE)]
+
+
+def shared(function: Callable[Concatenate[Share, _Rest], Any]) -> Callable[_Rest, Any]:
+    """Marks work that threads can divide, as in `share_out(w, function(…))`. Under NumPy the share is everything."""
+    return functools.wraps(function)(lambda *rest: function((0, 0, 0), *rest))  # type: ignore[call-arg,return-value]
+
+
+def share_out(w: Work, job: Any) -> Any:
+    """The sums of the pair of numbers that a job gives for each share, if it gives any."""
+    return job
+
+
+def objects_of(share: Share, n: int) -> Any:
+    return each(n)
 
 
 def total(x: Any) -> Any:
@@ -138,11 +156,14 @@ def step_error(w: Work, method: Method, h: float, limits: Limits) -> float:
     return error  # type: ignore[no-any-return]
 
 
-def is_finite(values: Floats) -> bool:
+@shared
+def zero_if_finite(share: Share, values: Floats, n: int) -> tuple[float, float]:
     zero = 0.0
-    for i in each(len(values)):
-        zero += total(0.0 * values[i])
-    return zero == 0.0
+    for row in range(0, len(values), n):
+        x = values[row:]
+        for i in objects_of(share, n):
+            zero += total(0.0 * x[i])
+    return zero, 0.0
 
 
 def good_growth(error: Any, last_error: Any) -> Any:
@@ -164,17 +185,29 @@ def adapt(clock: Floats, step: float, longest: float) -> None:
 def slopes_at(system: Any, w: Work, stage: int, t: float, y: Floats) -> None:
     """Noise is a force that stays the same through a step, which makes it Itô's."""
     evaluate(system, w, RATES, t, y, w.k[stage])
-    for number in range(len(w.noisy)):
-        row, kick = w.k[stage, w.noisy[number] * w.n :], w.kicks[number * w.n :]
-        for i in each(w.n):
+    if len(w.noisy):
+        share_out(w, kicking(w.k[stage], w.noisy, w.kicks, w.n))
+
+
+@shared
+def kicking(share: Share, slopes: Floats, noisy: Ints, kicks: Floats, n: int) -> None:
+    for number in range(len(noisy)):
+        row, kick = slopes[noisy[number] * n :], kicks[number * n :]
+        for i in objects_of(share, n):
             row[i] += kick[i]
 
 
 def draw_kicks(system: Any, w: Work, t: float, h: float) -> None:
     evaluate(system, w, NOISE, t, w.y, w.kicks)
-    count, scale = np.uint64(w.clock[STEPS]), 1.0 / np.sqrt(h)
-    for i in each(len(w.kicks)):
-        w.kicks[i] *= scale * standard_normal(w.streams[i], count)
+    share_out(w, drawing(w.kicks, w.streams, np.uint64(w.clock[STEPS]), 1.0 / np.sqrt(h), w.n))
+
+
+@shared
+def drawing(share: Share, kicks: Floats, streams: Keys, count: Any, scale: float, n: int) -> None:
+    for row in range(0, len(kicks), n):
+        kick, stream = kicks[row:], streams[row:]
+        for i in objects_of(share, n):
+            kick[i] *= scale * standard_normal(stream[i], count)
 
 
 def attempt(system: Any, w: Work, method: Method, t: float, reach: float, fresh: bool) -> None:
@@ -229,11 +262,16 @@ def screen(system: Any, w: Work, method: Method, t: float, h: float) -> None:
     for number in range(len(SAMPLED_AT)):
         interpolate(w.spare, w, method, h, SAMPLED_AT[number])
         evaluate(system, w, ATOMS, t + SAMPLED_AT[number] * h, w.spare, w.samples[number])
-    for i in each(w.n):
+    share_out(w, screening(w))
+
+
+@shared
+def screening(share: Share, w: Work) -> None:
+    for i in objects_of(share, w.n):
         w.first[i], w.doubt[i] = NEVER, 0.0
     for atom in range(len(w.signs)):
         s, signs, fitted = w.samples[:, atom * w.n :], w.signs[atom], 1.0 * (atom < w.smooth)
-        for i in each(w.n):
+        for i in objects_of(share, w.n):
             a0, a1, a2, a3, a4, test, sign = s[0, i], s[1, i], s[2, i], s[3, i], s[4, i], s[5, i], signs[i]
             first = where(side(a3) != sign, 0.75, where(side(a4) != sign, 1.0, NEVER))
             first = where(side(a1) != sign, 0.25, where(side(test) != sign, 0.35, where(side(a2) != sign, 0.5, first)))
@@ -288,17 +326,23 @@ def record(w: Work, method: Method, t: float, h: float, before: float, times: Fl
 
 def remember(w: Work, method: Method, t: float, h: float) -> None:
     """Append the step's polynomial for each delayed state. `history.py` describes the arrays."""
-    slot, size = int(w.history_index[0]), len(w.delayed) * w.n
+    slot = int(w.history_index[0])
     w.history_index[0], w.history_index[2 + 2 * slot], w.history_index[3 + 2 * slot] = slot + 1, t, h
+    share_out(w, remembering(w, method, h, slot))
+
+
+@shared
+def remembering(share: Share, w: Work, method: Method, h: float, slot: int) -> None:
+    size = len(w.delayed) * w.n
     for number in range(len(w.delayed)):
         row = w.delayed[number] * w.n
         for power in range(DEGREE + 1):
             out, y = w.history_values[(slot * (DEGREE + 1) + power) * size + number * w.n :], w.y[row:]
-            for i in each(w.n):
+            for i in objects_of(share, w.n):
                 out[i] = 0.0 if power else y[i]
             for stage in range(method.stages - (not method.adaptive) if power else 0):
                 weight, k = h * method.dense[power - 1, stage], w.k[stage, row:]
-                for i in each(w.n):
+                for i in objects_of(share, w.n):
                     out[i] += weight * k[i]
 
 
@@ -335,7 +379,7 @@ def advance(
                     status = FAILED
                     break
                 continue
-        elif not is_finite(w.trial):
+        elif share_out(w, zero_if_finite(w.trial, w.n))[0] != 0.0:
             status = FAILED
             break
         if len(w.anchor) and strays(w.trial, w.moving, w.anchor, w.leeway):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from devlang.runtime.arrays import Array, Floats, Ints
-from devlang.runtime.crew import Stretch, share_out, shared
-from devlang.runtime.kernels import Work, scaled_sums
+from devlang.runtime.crew import divide
+from devlang.runtime.kernels import Share, Work, scaled_sums, shared
 from devlang.runtime.methods import STAGES
 
 # `jit` supplies these.
@@ -37,25 +37,30 @@ def knot_before(knots: Any, count: int, value: float) -> int:
     return low
 
 
-def parts_of(n: int) -> int:
-    return (n + _OBJECTS - 1) // _OBJECTS
+def share_out(w: Work, job: tuple[int, int]) -> tuple[float, float]:
+    return divide(w.crew, job, (w.n + _OBJECTS - 1) // _OBJECTS)
 
 
-def pieces(stretch: Stretch, n: int, low: int, high: int) -> tuple[range, int]:
-    """Where a stretch of objects starts in each row of flat values, and its length. Its thread has them in cache."""
-    first, last = stretch[1] * _OBJECTS, min(stretch[2] * _OBJECTS, n)
+def objects_of(share: Share, n: int) -> range:
+    """Without a sign, so that no index is tested for counting from the end, and the loops vectorise."""
+    return range(np.uint64(share[1] * _OBJECTS), np.uint64(min(share[2] * _OBJECTS, n)))
+
+
+def pieces(share: Share, n: int, low: int, high: int) -> tuple[range, int]:
+    """Where a share of the objects starts in each row of flat values, and its length. Its thread has them in cache."""
+    first, last = share[1] * _OBJECTS, min(share[2] * _OBJECTS, n)
     length = high - low if last - first == n else last - first
     return range(low + first, high, max(n, length)), length
 
 
 def evaluate(system: Ints, w: Work, function: int, t: float, y: Floats, out: Floats) -> None:
     for stage in range(system[2 * function + 1]):
-        share_out(w.crew, evaluating(system, function, stage, t, y, out), parts_of(w.n))
+        share_out(w, evaluating(system, function, stage, t, y, out))
 
 
 @shared
-def evaluating(stretch: Stretch, system: Ints, function: int, stage: int, t: float, y: Floats, out: Floats) -> None:
-    n, context, (_, first, last) = system[HEADER], np.int64(system.ctypes.data) + 8 * HEADER, stretch
+def evaluating(share: Share, system: Ints, function: int, stage: int, t: float, y: Floats, out: Floats) -> None:
+    n, context, (_, first, last) = system[HEADER], np.int64(system.ctypes.data) + 8 * HEADER, share
     values, results = np.int64(y.ctypes.data), np.int64(out.ctypes.data)
     call(system[2 * function], context, stage, t, values, results, n, first * _OBJECTS, min(last * _OBJECTS, n))
 
@@ -86,14 +91,12 @@ def add_stages(
 
 
 def combine(out: Floats, w: Work, h: float, weights: Floats, count: int) -> None:
-    share_out(w.crew, combining(out, w.y, w.n, h, weights, w.k, count), parts_of(w.n))
+    share_out(w, combining(out, w.y, w.n, h, weights, w.k, count))
 
 
 @shared
-def combining(
-    stretch: Stretch, out: Floats, y: Floats, n: int, h: float, weights: Floats, k: Floats, count: int
-) -> None:
-    starts, length = pieces(stretch, n, 0, len(out))
+def combining(share: Share, out: Floats, y: Floats, n: int, h: float, weights: Floats, k: Floats, count: int) -> None:
+    starts, length = pieces(share, n, 0, len(out))
     for low in starts:
         add_stages(out[low : low + length], y[low : low + length], 1.0, h, weights, k, count, low)
 
@@ -104,12 +107,12 @@ def copy_chunk(out: Floats, source: Floats) -> None:
 
 
 def copy(w: Work, out: Floats, source: Floats) -> None:
-    share_out(w.crew, copying(out, source, w.n, len(w.y)), parts_of(w.n))
+    share_out(w, copying(out, source, w.n, len(w.y)))
 
 
 @shared
-def copying(stretch: Stretch, out: Floats, source: Floats, n: int, size: int) -> None:
-    starts, length = pieces(stretch, n, 0, size)
+def copying(share: Share, out: Floats, source: Floats, n: int, size: int) -> None:
+    starts, length = pieces(share, n, 0, size)
     for low in starts:
         copy_chunk(out[low : low + length], source[low:])
 
@@ -128,9 +131,9 @@ def piece_sums(
 
 @shared
 def summing(
-    stretch: Stretch, w: Work, weights: Floats, h: float, low: int, high: int, rtol: float, atol: float
+    share: Share, w: Work, weights: Floats, h: float, low: int, high: int, rtol: float, atol: float
 ) -> tuple[float, float]:
-    (starts, length), squares, eighths = pieces(stretch, w.n, low, high), 0.0, 0.0
+    (starts, length), squares, eighths = pieces(share, w.n, low, high), 0.0, 0.0
     for first in starts:
         part = piece_sums(w.y, w.trial, w.k, weights, h, first, first + length, rtol, atol)
         squares, eighths = squares + part[0], eighths + part[1]
@@ -140,7 +143,7 @@ def summing(
 def error_sums(
     w: Work, weights: Floats, h: float, low: int, high: int, rtol: float, atol: float
 ) -> tuple[float, float]:
-    return share_out(w.crew, summing(w, weights, h, low, high, rtol, atol), parts_of(w.n))
+    return share_out(w, summing(w, weights, h, low, high, rtol, atol))
 
 
 def sweep_cells(

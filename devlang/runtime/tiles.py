@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from devlang.runtime.arrays import Ints
-from devlang.runtime.crew import Stretch, share_out, shared
-from devlang.runtime.kernels import RATES, Limits, Work, norm, whole_step
+from devlang.runtime.crew import divide
+from devlang.runtime.kernels import RATES, Limits, Share, Work, norm, shared, whole_step
 from devlang.runtime.loops import HEADER, TILING, add_stages, call, copy_chunk, piece_sums
 from devlang.runtime.methods import STAGES, Method
 
@@ -32,19 +32,19 @@ def try_step(
     if keeps_last_stage(system, w, method):
         return whole_step(system, w, method, limits, t, reach, fresh)
     tiles = (w.n - 1) // (system[WIDTH] - 2 * system[MARGIN]) + 1
-    squares, eighths = share_out(w.crew, stepping_tiles(system, w, method, limits, t, reach, dense), tiles)
+    squares, eighths = divide(w.crew, stepping_tiles(system, w, method, limits, t, reach, dense), tiles)
     return norm(squares, eighths, len(w.y))  # type: ignore[no-any-return]
 
 
 @shared
 def stepping_tiles(
-    stretch: Stretch, system: Ints, w: Work, method: Method, limits: Limits, t: float, reach: float, dense: bool
+    share: Share, system: Ints, w: Work, method: Method, limits: Limits, t: float, reach: float, dense: bool
 ) -> tuple[float, float]:
     n, width, margin, span, h = w.n, system[WIDTH], system[MARGIN], system[SPAN], reach - t
     rows, context = len(w.y) // n, np.int64(system.ctypes.data) + 8 * HEADER
-    own, squares, eighths = w.tiles[stretch[0]], 0.0, 0.0
+    own, squares, eighths = w.tiles[share[0]], 0.0, 0.0
     start, result = own[STAGES], own[STAGES + 1]
-    for tile in range(stretch[1], stretch[2]):
+    for tile in range(share[1], share[2]):
         low = tile * (width - 2 * margin)
         high, first = min(low + width - 2 * margin, n), max(low - margin, 0)
         last = min(high + margin, n)
