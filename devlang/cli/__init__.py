@@ -1,5 +1,7 @@
 """The `devlang` command: thin shells over the public API."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -31,6 +33,9 @@ def _devlang(
 
 def main() -> None:
     """Run the command line. A fault in a model, its data or its run has status 1; a wrong call has 2."""
+    # Nearly all that a command makes lives to its end, so looking for garbage, then too, is a tenth of a short one.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

@@ -9,6 +9,7 @@ from importlib import resources
 from typing import Any
 
 from lark import Lark, Token, UnexpectedToken
+from lark.lexer import Lexer
 from lark.parsers.lalr_analysis import Shift
 
 from devlang.cache import cache_folder
@@ -100,12 +101,22 @@ def span_of(token: Token) -> Span:
     return Span(_source.get(), token.start_pos or 0, token.end_pos or 0)
 
 
+class _NoLexer(Lexer):
+    """Tokens come from `lex`, so lark need not spend a fifth of a first start on building and testing a lexer."""
+
+    def __init__(self, settings: object) -> None:
+        pass
+
+    def lex(self, *state: Any) -> Any:
+        raise NotImplementedError
+
+
 @functools.cache
 def _lark() -> Lark:
     return Lark(
         grammar_text(),
         parser="lalr",
-        lexer="basic",
+        lexer=_NoLexer,
         start=["start", "expr"],
         keep_all_tokens=True,
         maybe_placeholders=False,
