@@ -63,6 +63,7 @@ def derive(model: Model, free: frozenset[str] | None = None) -> System:
         if free is None and traits.gains_by_own_clocks(layout, specification):
             derivation = _Derivation(Lowering(Layout(model), own_clocks=True), free)
             specification = derivation.specification()
+    specification = specification._replace(timetable=traits.timetable(model, specification))
     return System(specification, derivation.programs, derivation.lowering)
 
 

@@ -9,6 +9,7 @@ from devlang.equations.layout import Layout
 from devlang.equations.lowering import Lowering
 from devlang.equations.program import (
     Chance,
+    Constant,
     Gather,
     Let,
     Lookup,
@@ -46,6 +47,23 @@ def gains_by_own_clocks(layout: Layout, specification: Specification) -> bool:
         and layout.local(*read)
         and (model.run.stop is None or specification.stop_by_census is not None)
     )
+
+
+def timetable(model: Model, spec: Specification) -> tuple[str, ...] | None:
+    """The constants that choices read, if there are only births and deaths and the values decide none of them."""
+    deciding = list(spec.guards.sources()) if isinstance(spec.guards, Program) else []
+    assigned = [formula.name for rule in model.rules.values() for o in rule.outputs for formula in o.assignments]
+    if (
+        any(isinstance(source, Rows) for source in deciding)
+        or any((spec.atoms, spec.chance, spec.clamps, spec.change, spec.fields, spec.lags, spec.own_clocks))
+        or spec.space.kind not in ("none", "line", "ring", "stretch", "tree")
+        or "age" in assigned
+    ):
+        return None
+    names = [source.name for source in deciding if isinstance(source, Constant)]
+    for rule in spec.rules:
+        names += [*rule.at, *filter(None, [rule.every]), *(end for period in rule.during for end in period)]
+    return tuple(dict.fromkeys(names))
 
 
 def has_chance(model: Model, programs: Sequence[Program]) -> bool:

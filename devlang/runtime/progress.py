@@ -8,6 +8,7 @@ import numpy as np
 from devlang.runtime.arrays import Floats
 from devlang.runtime.fields import Fields
 from devlang.runtime.recording import Recorder
+from devlang.runtime.replay import Scene
 from devlang.runtime.rounds import Registry
 from devlang.runtime.stepping import Backend, Settings
 from devlang.runtime.tissue import Tissue
@@ -46,6 +47,7 @@ class Run:
     clock: Floats
     progress: Progress = field(default_factory=Progress)
     fields: Fields | None = None
+    scene: Scene | None = None  # the last instant, where instants can be repeated from run to run
     pause: Callable[["Run"], None] | None = None
 
     def reconsider(self, steps_left: float) -> None:

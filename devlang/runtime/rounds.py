@@ -11,6 +11,7 @@ from devlang.runtime.chance import child_keys, variates
 from devlang.runtime.choice import Firing, choose, time_of
 from devlang.runtime.errors import RunError
 from devlang.runtime.kernels import confine, side
+from devlang.runtime.parameters import Bound
 from devlang.runtime.sites import Lattice
 from devlang.runtime.spaces import Brood, Free
 from devlang.runtime.specification import Derived, RuleSpec
@@ -48,7 +49,7 @@ def settle(
     instant: Any,
     fresh: Any,
     registry: Registry,
-    after_round: Callable[[Tissue], None] | None = None,
+    after_round: Callable[["Round", Tissue], None] | None = None,
 ) -> Tissue:
     """Play an instant's rounds. `t` is the time at which the events have just happened, within the slack of
     the `instant` that they are said to; `fresh` is False for those that have had a round in it already."""
@@ -65,10 +66,11 @@ def settle(
         firings, spent = choose(tissue, t if not separate else 0.0, instant, fresh)
         fresh = False
         if firings:
-            tissue = _Round(tissue, instant, number, registry).play(firings, spent)
+            played = Round(tissue, instant, number, registry)
+            tissue = played.play(firings, spent)
             number += 1
             if after_round:
-                after_round(tissue)
+                after_round(played, tissue)
             continue
         _spend(tissue, spent)
         if not (spec.second_look and tissue.phase < 0):
@@ -108,7 +110,7 @@ def _begin_histories(tissue: Tissue, kinds_before: Ints) -> None:
             tissue.history.values[:, 0, number, new] = tissue.v[row, new]
 
 
-class _Round:
+class Round:
     def __init__(self, tissue: Tissue, instant: Any, number: int, registry: Registry) -> None:
         self.old, self.instant, self.number, self.registry = tissue, instant, number, registry
         self.rules, self.rows = tissue.spec.rules, tissue.moving_rows.stop
@@ -147,6 +149,16 @@ class _Round:
             new = self._replaced(new, births, deaths, outputs, sites)
         if len(new.space.walls):
             confine(new.v.ravel(), new.moving_rows.start, new.space.walls, new.n)
+        return new
+
+    def again(self, v: Floats, p: Bound) -> Floats:
+        """What a round of births and deaths alone makes of other values, under other constants."""
+        new, height = v.take(self.origins, 1), self.rows + 1
+        twin = Round(self.old.view(v=v, p=p), self.instant, self.number, self.registry)
+        for firing, brood in zip(self.births, self.broods, strict=True):
+            values = twin._outcome(brood.rule.outcome, [firing], firing.subjects)[0]
+            for number in range(len(brood.rule.outputs)):
+                new[: self.rows, brood.slots + number] = values[number * height : number * height + self.rows]
         return new
 
     def _with_sites(self, births: list[Firing]) -> tuple[list[Firing], list[Ints | None]]:
@@ -237,6 +249,7 @@ class _Round:
         else:
             origins = counts.nonzero()[0]
             new, broods = tissue.take(origins), []
+        self.births, self.broods, self.origins = births, broods, origins
         if old.history:
             new.carry(ancestor=origins)
         new = space.replace(old, new, broods, counts)

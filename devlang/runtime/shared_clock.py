@@ -34,6 +34,7 @@ from devlang.runtime.kernels import (
 from devlang.runtime.limits import MOST_STOPS
 from devlang.runtime.methods import Method
 from devlang.runtime.progress import Run
+from devlang.runtime.replay import settle_after
 from devlang.runtime.rounds import settle
 from devlang.runtime.schedule import Schedule
 from devlang.runtime.sensitivity import enter_instant, leave_instant
@@ -49,6 +50,7 @@ from devlang.runtime.stiffness import (
     restrict,
     stiffness,
 )
+from devlang.runtime.tissue import Tissue
 
 # Below this, stopping everyone at each event is cheaper than keeping a clock for each.
 FEWEST_FOR_OWN_CLOCKS = 8
@@ -115,8 +117,7 @@ class SharedClock:
         tissue.now = t
         if chooses:
             fresh = instant > progress.last_instant + 2 * slack(instant)
-            follow = run.fields.follow if run.fields else None
-            run.tissue = tissue = settle(tissue, t, instant, fresh, run.registry, follow)
+            run.tissue = tissue = self.settled(t, instant, fresh)
             self.clock[ORIGIN], progress.last_instant = instant, instant
             if tissue.spec.stop:
                 progress.stopped = bool(tissue.spec.stop(t, tissue.v, tissue)[0, 0])
@@ -128,6 +129,15 @@ class SharedClock:
                 bisect.insort(progress.echoes, float(t + tissue.p[lag]))
         progress.stiff, progress.test_interval = False, 100.0
         progress.next_test = self.clock[STEPS] + progress.test_interval
+
+    def settled(self, t: float, instant: float, fresh: bool) -> Tissue:
+        run, fields = self.run, self.run.fields
+        if run.scene:
+            tissue, run.scene = settle_after(run.scene, run.tissue, t, instant, fresh, run.registry)
+            return tissue
+        return settle(
+            run.tissue, t, instant, fresh, run.registry, (lambda _, new: fields.follow(new)) if fields else None
+        )
 
     def arrive(self, t: float, triggered: Bools | None = None) -> None:
         at_end = abs(t - self.end) <= 2 * slack(t)

@@ -17,6 +17,7 @@ from devlang.runtime.own_clocks import OwnClocks
 from devlang.runtime.parameters import Bound, Parameters
 from devlang.runtime.progress import Run
 from devlang.runtime.recording import Recorder
+from devlang.runtime.replay import Scene
 from devlang.runtime.rounds import Registry
 from devlang.runtime.schedule import Schedule, recorded_times
 from devlang.runtime.sensitivity import Directions
@@ -51,6 +52,7 @@ class Simulator:
         self.spec, self.parameters, self.data, self.seed = spec, parameters, data, seed
         self.tables = [InputTable(data, number) for number in range(spec.tables)]
         self._last_setup: tuple[object, Setup] | None = None
+        self._last_scenes: tuple[object, Scene] | None = None
         self._last_start: tuple[object, Tissue] | None = None
 
     def setup(
@@ -169,10 +171,20 @@ class Simulator:
         clock[STEP], clock[LAST_ERROR], clock[LEAST_SCAN] = settings.step, 1.0, settings.least_scan
         registry = Registry(tissue.n, settings.most, recorder.note if recorder.wants_events else None)
         run = Run(tissue, settings, backend, recorder, registry, clock)
+        if self.spec.timetable is not None and not slopes and not recorder.wants_events:
+            run.scene = self._first_scene(tissue)
         if self.spec.fields:
             run.fields = Fields(tissue, settings)
             recorder.observe_fields = run.fields.observe
         return run
+
+    def _first_scene(self, tissue: Tissue) -> Scene:
+        """Runs share their scenes if they share their start objects, and all constants that their choices read."""
+        key = [tissue.fixed_step, *(tissue.p[name].tobytes() for name in self.spec.timetable or ())]
+        last = self._last_scenes
+        if last is None or last[0] != key or last[1].after.id is not tissue.id:
+            self._last_scenes = last = key, Scene(tissue.view())
+        return last[1]
 
 
 def carry_out(run: Run, pause: Callable[[Run], None] | None = None) -> None:

@@ -130,6 +130,7 @@ class Specification(NamedTuple):
     choosing_alarms: int = 0
     second_look: bool = False  # whether a guard can differ between an instant and just after it
     self_contained: bool = True  # whether guards read only the object's own type, states and time
+    timetable: tuple[str, ...] | None = None  # where no state bears on any choice, the constants that do
     own_clocks: bool = False
     still_unless: tuple[str, ...] | None = None  # if these decay rates are 0, no value moves
     local_rates: bool = False  # whether `rates` read only the object, and its neighbours' values as they stand
