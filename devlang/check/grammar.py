@@ -1,5 +1,6 @@
 """Faults between rules, and between rules and the way that the model is run."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ from devlang.check.report import Report
 from devlang.check.synthesis import BINDING
 from devlang.diagnostics import Span
 from devlang.ir.dependencies import Dependencies
-from devlang.ir.expressions import AGE, DISTANCE, TIME, Address, Aggregate, Call, Expression, Name
+from devlang.ir.expressions import AGE, DISTANCE, TIME, Address, Aggregate, Call, Expression, Name, walk
 from devlang.ir.model import Guards, Model, Rule
 from devlang.runtime.limits import MOST_RECORDS, MOST_SITES, MOST_STOPS
 
@@ -41,7 +42,7 @@ def check_regulation(context: Context, rules: Mapping[str, Rule]) -> None:
                 )
 
 
-def check_grammar(model: Model, report: Report) -> None:
+def check_grammar(model: Model, values: Mapping[Address, float], report: Report) -> None:
     unguarded: dict[str, Rule] = {}
     dependencies = Dependencies(model)
     for rule in model.rules.values():
@@ -55,7 +56,7 @@ def check_grammar(model: Model, report: Report) -> None:
         if rule.noise and model.run.step is None and model.run.span:
             report.absent(rule.noise[0].span, "`noise` needs a fixed step", "add `method = euler; step = …` to `run`")
         if not rule.guards.scheduled and model.run.tick is None:
-            _check_equalities(dependencies, rule, report)
+            _check_equalities(dependencies, values, rule, report)
     for expectation in model.expectations:
         if _is_amount(dependencies, expectation.condition):
             report.error(
@@ -108,10 +109,11 @@ def _check_exchange(model: Model, rule: Rule, report: Report) -> None:
                 return
 
 
-def _check_equalities(dependencies: Dependencies, rule: Rule, report: Report) -> None:
+def _check_equalities(dependencies: Dependencies, values: Mapping[Address, float], rule: Rule, report: Report) -> None:
     """A moving value passes through equality in no time, so such a guard would silently never hold."""
     rules = [r for r in dependencies.model.rules.values() if not r.discrete]
-    moving = {name for r in rules for name in (*r.synthesis.states, *r.D, *(term.name for term in r.terms))}
+    moving = {name for r in rules for name in (*r.synthesis.states, *(term.name for term in r.terms))}
+    moving |= {name for r in rules for name, address in r.D.items() if values.get(address) != 0}
 
     def moves(expression: Expression) -> bool:
         if isinstance(expression, Call) and expression.function in _ARITHMETIC:
@@ -121,9 +123,9 @@ def _check_equalities(dependencies: Dependencies, rule: Rule, report: Report) ->
     for part in dependencies.reached(*rule.guards.when):
         if isinstance(part, Call) and part.function == "==" and any(map(moves, part.arguments)):
             cure = "write `>=` or `<=`, or test it at fixed times with `every`"
-            found = rule.span.text.find("==")
-            start = rule.span.start + max(found, 0)
-            place = Span(rule.span.source, start, start + 2) if found >= 0 else rule.span
+            name = re.escape(next(n.name for n in walk(part) if isinstance(n, Name) and n.name in moving))
+            found = re.search(rf"\b{name}\b[^=;\n]*?(==)", rule.span.text) or re.search("(==)", rule.span.text)
+            place = Span(rule.span.source, *(rule.span.start + end for end in found.span(1))) if found else rule.span
             report.error(place, f"`{rule.name}` waits for `==` on a value that changes continuously", cure)
 
 

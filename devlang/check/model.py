@@ -52,7 +52,7 @@ def check(source: Source) -> Model:
         start, run, measures, variants, tuple(expectations), networks, fit, tuple(context.declared.sources), (),
     )  # fmt: skip
     definitions.check_formulas(model, report)
-    grammar.check_grammar(model, report)
+    grammar.check_grammar(model, values, report)
     grammar.check_times(model, values, report)
     if report.failed:
         raise ModelError(*report.in_order())

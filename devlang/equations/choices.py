@@ -1,6 +1,7 @@
 """What decides which rule acts (eqs. 26 to 29), and the signed values that say when that may change."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import sympy
@@ -9,7 +10,7 @@ from devlang.equations import primitives as fn
 from devlang.equations.flows import hazard_rate, rule_frame
 from devlang.equations.lowering import Frame, Lowering, Watch
 from devlang.equations.primitives import INFINITY, ONE, ZERO, Expr, where
-from devlang.equations.program import Rows
+from devlang.equations.program import Constant, Gather, Rows, Total, Trait, reads
 from devlang.ir import expressions as ir
 from devlang.ir.model import Rule
 
@@ -62,15 +63,17 @@ def watches_of(lowering: Lowering, *values: Expr) -> list[Watch]:
     return [watch for watch in lowering.watches if watch.symbol in needed]
 
 
-def choosing_watches(lowering: Lowering, found: Guards) -> list[Watch]:
-    """All that can change a choice between the times that are named."""
-    rules = lowering.model.rules
-    deciding = [
-        value
+def _deciding(lowering: Lowering, found: Guards) -> dict[tuple[str, str | int], Expr]:
+    """The rows that can change a choice between the times that are named."""
+    return {
+        (what, whose): value
         for (what, whose), value in found.rows.items()
-        if what == "where" or (what in ("when", "strength") and not rules[str(whose)].guards.scheduled)
-    ]
-    watches = watches_of(lowering, *deciding)
+        if what == "where" or (what in ("when", "strength") and not lowering.model.rules[str(whose)].guards.scheduled)
+    }
+
+
+def choosing_watches(lowering: Lowering, found: Guards) -> list[Watch]:
+    rules, watches = lowering.model.rules, watches_of(lowering, *_deciding(lowering, found).values())
     for name, rule in rules.items():
         if rule.guards.hazard:
             left = lowering.build.load(f"{name}_left", Rows((lowering.layout.clocks[name],)), flows=True)
@@ -129,14 +132,56 @@ def produced(lowering: Lowering, rule: Rule) -> Expr:
     return lowering.trait("kind", "int64") if output.keeps_type else sympy.Integer(lowering.layout.kinds[output.type])
 
 
-def signed(lowering: Lowering, watches: list[Watch]) -> dict[Expr, str]:
+def relevance(lowering: Lowering, found: Guards, needed_anyway: list[Watch]) -> dict[Expr, Expr]:
+    """For some gaps, a steady condition outside which no choice depends on them.
+
+    A crossing stops all coupled objects, so in `when x < 10 and a > 2` the others' `a` had better not count.
+    """
+    build, conditions = lowering.build, {watch.gap: [ONE] for watch in needed_anyway}
+    for (what, whose), value in _deciding(lowering, found).items():
+        condition = ONE if what == "where" else _steady_guard(lowering, found, lowering.model.rules[str(whose)])
+        sums = [s for s in build.program("", "", build.let("row", value)).statements if isinstance(s, Gather | Total)]
+        for_others = build.needed(*(symbol for statement in sums for symbol in reads(statement)))
+        for watch in watches_of(lowering, value):
+            own = (
+                watch.symbol not in for_others
+                and not build.variables[watch.symbol].pair
+                and not (sums and watch.corner)
+            )
+            conditions.setdefault(watch.gap, []).append(condition if own else ONE)
+    return {gap: fn.either(*some) for gap, some in conditions.items() if ONE not in some}
+
+
+def _steady_guard(lowering: Lowering, found: Guards, rule: Rule) -> Expr:
+    """What of a rule's guards the object's place, its traits and the last stop decide."""
+    build, when = lowering.build, found.rows.get(("when", rule.name), ONE)
+
+    def is_steady(part: Expr) -> bool:
+        sources = [build.variables[s].source or build.definitions.get(s) for s in build.needed(part)]
+        return not build.traits(part).flows and all(isinstance(s, Constant | Trait | sympy.Basic) for s in sources)
+
+    parts = [part for part in _conjuncts(when) if is_steady(part)]
+    if rule.guards.during:
+        late = build.let("late", lowering.clock("now") + fn.slack(lowering.clock("now")))
+        ends = [map(build.parameter, period) for period in rule.guards.during]
+        parts.append(fn.either(*(fn.both(fn.at_most(low, late), fn.less(late, high)) for low, high in ends)))
+    return fn.both(*parts) if parts else ONE
+
+
+def _conjuncts(condition: Expr) -> list[Expr]:
+    nested = type(condition).__name__ == "both"
+    return [part for argument in condition.args for part in _conjuncts(argument)] if nested else [condition]
+
+
+def signed(lowering: Lowering, watches: list[Watch], relevant: Mapping[Expr, Expr]) -> dict[Expr, str]:
     """Each distinct atom with its owner, the smooth ones first. Where a rule cannot apply, its atom is 1."""
     atoms: dict[Expr, str] = {}
     for watch in watches:
         if not watch.alarm:
             gap = watch.gap
             for row in range(lowering.build.traits(gap).width or 1):
-                atoms.setdefault(lowering.masked(watch.subject, lowering.build.row(gap, row), 1), watch.owner)
+                atom = where(relevant.get(gap, ONE), lowering.build.row(gap, row), 1)
+                atoms.setdefault(lowering.masked(watch.subject, atom, 1), watch.owner)
     return dict(sorted(atoms.items(), key=lambda item: lowering.build.traits(item[0]).jumps))
 
 

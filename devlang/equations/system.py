@@ -147,8 +147,11 @@ class _Derivation:
             deciding = choices.choosing_watches(lowering, found) + choices.watches_of(lowering, *stop)
         inside = choices.watches_of(lowering, rates.result) if model.run.method == "auto" else []
         outside = choices.steppable(lowering, inside) if model.run.tick is None else []
-        atoms = choices.signed(lowering, deciding + outside)
-        switches = choices.signed(lowering, [watch for watch in inside if watch not in outside and not watch.corner])
+        relevant = choices.relevance(lowering, found, outside + choices.watches_of(lowering, *stop)) if deciding else {}
+        atoms = choices.signed(lowering, deciding + outside, relevant)
+        switches = choices.signed(
+            lowering, [watch for watch in inside if watch not in outside and not watch.corner], {}
+        )
         periods = [
             *(p for _, c in self.layout.clamps for p in c.during),  # first, where `Schedule` looks for them
             *(p for r in model.rules.values() for p in r.guards.during),

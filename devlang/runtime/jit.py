@@ -24,16 +24,12 @@ _CALLED_BY_MODELS = (
     "sqrt_sigmoid", "logistic", "hill", "wrap", "nearest_image", "slack", "position", "position_slope", "sample",
     "recalled", "history_place", "exp", "log", "whole_hill",
 )  # fmt: skip
+# So that loops vectorise; and from `try_step` on, so that `Work` is not copied from call to call.
 _INLINED = (
-    "mix",
-    "standard_uniform",
-    "standard_normal",
-    "polynomial",
-    "positive_power",
-    "turn_cosine",
-    "scaled",
-    "side",
-)
+    "mix", "standard_uniform", "standard_normal", "polynomial", "positive_power", "turn_cosine", "scaled", "side",
+    "try_step", "whole_step", "step_error", "error_sums", "evaluate", "combine", "slopes_at", "share_out",
+    "keeps_last_stage", "copy", "pieces", "combining", "evaluating", "summing", "stepping_tiles",
+)  # fmt: skip
 ENTRY_POINTS = (
     "advance",
     "attempt",

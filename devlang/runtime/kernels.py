@@ -405,8 +405,8 @@ def advance(
         confine(w.y, w.moving, w.walls, w.n)
         clock[TIME], clock[STEPS] = reach, clock[STEPS] + 1.0
         if method.adaptive:
-            fresh = len(w.walls) + len(w.delayed) > 0 or not keeps_last_stage(system, w, method)
-            if not fresh:
+            fresh = len(w.walls) + len(w.delayed) > 0
+            if not fresh and keeps_last_stage(system, w, method):
                 copy(w, w.k[0], w.k[STAGES - 1])
             adapt(clock, step, limits.longest)
         if reach == limits.end or int(clock[RECORDED]) == len(records) < len(times):

@@ -3,6 +3,7 @@
 import functools
 import math
 import operator
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -91,11 +92,17 @@ class NumbaBackend(Backend):
         width = (-(-tissue.n // (8 * count)) + margin // 4 | 1) * 8
         if rows * width > _LARGEST_TILE or width < (_MARGINS_TO_A_TILE - 1) * margin:
             return _UNTILED
-        if self.tiles.shape != (shape := (threads, TILE_ROWS, rows * width)):
-            self.tiles = aligned(math.prod(shape)).reshape(shape)
-            self.tiles[...] = 0.0
+        self.tiles = _tile_memory((threads, TILE_ROWS, rows * width), threading.get_ident())
         self.crew_size = threads
         return [width, margin, span]
+
+
+@functools.lru_cache(maxsize=2)
+def _tile_memory(shape: tuple[int, int, int], thread: int) -> Floats:
+    """Kept for a thread's next run, as clearing it would take each helper's part out of its cache."""
+    memory = aligned(math.prod(shape)).reshape(shape)
+    memory[...] = 0.0
+    return memory
 
 
 def _packed(values: dict[str, Any], names: Sequence[str], layers: int) -> Floats:

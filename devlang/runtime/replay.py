@@ -38,5 +38,7 @@ def settle_after(
     tissue = settle(tissue, t, instant, fresh, registry, lambda played, _: rounds.append(played))
     if max([tissue.n, *(played.old.n for played in rounds)]) > _MOST_OBJECTS or scene.number == _MOST_SCENES:
         return tissue, None
+    if tissue.spec.profiled:
+        _ = tissue.profiles  # so that the scene keeps them
     scene.following = known = Scene(tissue.view(), (t, instant), tuple(rounds), registry.next_id, scene.number + 1)
     return tissue, known

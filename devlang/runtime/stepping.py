@@ -87,10 +87,9 @@ class Backend:
     def system(self, tissue: Tissue) -> Any:
         """What `kernels.evaluate` calls."""
         functions, shape = (tissue.spec.rates, tissue.spec.atoms, tissue.spec.noise), tissue.v.shape
+        strips = strips_of(tissue)
         if tissue.v.size < _WIDENED_BELOW and not tissue.directions:
             tissue = tissue.view(p=_Widened(tissue.p, tissue.n))
-
-        strips = strips_of(tissue)
 
         def call(function: int, t: float, y: Floats, out: Floats) -> None:
             derived = functions[function]
@@ -121,8 +120,11 @@ class Workshop:
 
     def __init__(self) -> None:
         self.memory = _NO_FLOATS
+        self.last: tuple[tuple[int, ...], list[Floats]] = (), []
 
     def _carved(self, *sizes: int) -> list[Floats]:
+        if sizes == self.last[0]:
+            return self.last[1]
         needed = sum(sizes) + 8 * len(sizes)
         if len(self.memory) < needed:
             self.memory = aligned(needed + needed // 2 * bool(len(self.memory)))
@@ -130,6 +132,7 @@ class Workshop:
         for size in sizes:
             parts.append(self.memory[start : start + size])
             start += size + -size % 8
+        self.last = sizes, parts
         return parts
 
     def work(self, tissue: Tissue, clock: Floats) -> Work:

@@ -13,7 +13,7 @@ _Done = TypeVar("_Done")
 
 @functools.cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(thread_name_prefix="devlang")
+    return ThreadPoolExecutor(os.cpu_count(), "devlang")
 
 
 def helpers() -> ThreadPoolExecutor:

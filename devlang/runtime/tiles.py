@@ -22,7 +22,7 @@ TILE_ROWS = STAGES + 3
 
 
 def keeps_last_stage(system: Any, w: Work, method: Method) -> bool:
-    """In tiles it is quicker to work the first stage out again than to fetch it from memory."""
+    """It is quicker to work a tile's first stage out again than to fetch it from memory."""
     return bool(not method.adaptive or system[WIDTH] == 0)
 
 
@@ -32,18 +32,29 @@ def try_step(
     if keeps_last_stage(system, w, method):
         return whole_step(system, w, method, limits, t, reach, fresh)
     tiles = (w.n - 1) // (system[WIDTH] - 2 * system[MARGIN]) + 1
-    squares, eighths = divide(w.crew, stepping_tiles(system, w, method, limits, t, reach, dense), tiles)
+    squares, eighths = divide(w.crew, stepping_tiles(system, w, method, limits, t, reach, fresh, dense), tiles)
     return norm(squares, eighths, len(w.y))  # type: ignore[no-any-return]
 
 
 @shared
 def stepping_tiles(
-    share: Share, system: Ints, w: Work, method: Method, limits: Limits, t: float, reach: float, dense: bool
+    share: Share,
+    system: Ints,
+    w: Work,
+    method: Method,
+    limits: Limits,
+    t: float,
+    reach: float,
+    fresh: bool,
+    dense: bool,
 ) -> tuple[float, float]:
     n, width, margin, span, h = w.n, system[WIDTH], system[MARGIN], system[SPAN], reach - t
     rows, context = len(w.y) // n, np.int64(system.ctypes.data) + 8 * HEADER
     own, squares, eighths = w.tiles[share[0]], 0.0, 0.0
     start, result = own[STAGES], own[STAGES + 1]
+    # A seat with one tile still has its last stage, if the step before was taken: that ended where this begins.
+    known = not fresh and share[2] - share[1] == 1 and own[-1, -1] == t
+    own[-1, -1] = reach
     for tile in range(share[1], share[2]):
         low = tile * (width - 2 * margin)
         high, first = min(low + width - 2 * margin, n), max(low - margin, 0)
@@ -59,6 +70,10 @@ def stepping_tiles(
             values = np.int64((result if stage else start).ctypes.data) - 8 * first
             slopes = np.int64(own[stage].ctypes.data) - 8 * first
             begin, end = first + rim * (first > 0), last - rim * (last < n)
+            if known and not stage:
+                copy_chunk(own[0], own[STAGES - 1])
+                call(system[2 * RATES], context, 0, moment, values, slopes, width, begin, low)
+                begin = high
             call(system[2 * RATES], context, 0, moment, values, slopes, width, begin, end)
         for row in range(rows):
             there, here = row * n + low, row * width + low - first

@@ -2,14 +2,11 @@
 
 import itertools
 import math
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
-from core_support import TIGHT, assert_tables_agree, failure, seeds, simulate, targets
+from core_support import TIGHT, failure, seeds, simulate, targets
 from scipy import stats
 from scipy.integrate import solve_ivp
 from scipy.linalg import expm
@@ -270,40 +267,3 @@ def test_openvt_chain_widths(backend):
     run { until = 5; record at 0.5, 1, 2, 5; method = euler; step = 0.001 }"""
     widths = simulate(text, backend).measures["width"]
     np.testing.assert_allclose(widths, [8.28782, 8.95162, 9.40938, 9.74428], atol=2e-5, rtol=0)
-
-
-CROWDS = {
-    "sheet": """space grid(160, 160)
-        type c { state a, b; decay = 0.3 }
-        rule r: c ~> c { T[a, b] = -2; T[b, a] = 1; a' += 0.1 * mean(all c.b) }
-        rule q: c with c ~> c { D = 0.2 }
-        start { all c { a = uniform(0, 1); b = uniform(0, 1) } }
-        run { until = 2; record at 2 }""",
-    "colony": """space free(2)
-        type c { state a }
-        force f: c with c { push = (1 - distance)^2; within 1 }
-        rule r: c -> c, c { hazard = 0.3 }
-        start { 25000 c within 70 }
-        run { until = 0.1; record at 0.1; tick = 0.05 }""",
-    "own clocks": """type c { state a, b; decay = 0.3 }
-        rule r: c ~> c { a' += 1 + b }
-        rule q: c -> c, c { when a > 1; a := 0; b := uniform(0, 1) }
-        start { 25000 c { a = uniform(0, 1) } }
-        run { until = 0.5; record at 0.5 }""",
-}
-THREADED = """
-import sys, devlang
-model = devlang.loads(sys.argv[1])
-for threads in (1, 2, 3):
-    model.run(f"{threads}.parquet", backend="numba", threads=threads)
-"""
-
-
-@pytest.mark.parametrize("name", CROWDS)
-def test_results_do_not_depend_on_the_thread_count(name, tmp_path):
-    environment = os.environ | {"NUMBA_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive"}
-    subprocess.run([sys.executable, "-c", THREADED, CROWDS[name]], cwd=tmp_path, env=environment, check=True)
-    one, two, three = (pd.read_parquet(tmp_path / f"{threads}.parquet") for threads in (1, 2, 3))
-    assert len(one) >= 25000
-    assert_tables_agree(one, two, 0)
-    assert_tables_agree(one, three, 0)

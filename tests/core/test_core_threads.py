@@ -1,0 +1,99 @@
+"""However a population's work is divided, among threads, tiles or strips, the result is the same."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import devlang
+from devlang.runtime import strips
+
+CIRCUIT = """space {space}
+    type c {{ state a, b; decay = 0.3; input m = sin(x / 40 + time); let product = a * b; let around = sum(c.a) }}
+    type d is c {{ tau = 2 }}
+    rule r: c ~> c {{ T[a, b] = -2; T[b, a] = 1; T[a, m] = 3; b' += index / 1e4 }}
+    rule q: c with c ~> c {{ D = 0.2 }}
+    {more}
+    start {{ {count} c {{ a = uniform(0, 1); b = uniform(0, 1) }} }}
+    run {{ until = 3; record at 1.3, 3; {method} }}"""
+
+
+def circuit(space, count, more="", method=""):
+    return CIRCUIT.format(space=space, count=count, more=more, method=method)
+
+
+CROWDS = {
+    "a tile each": circuit("line", 2501, "rule s: c -> d { at 1; when a > 0.5 }"),
+    "many tiles": circuit("line(0 .. 30000)", 30001, "rule s: c -> nothing { at 1; when a > 0.5 }"),
+    "tiles of a sheet": circuit("grid(9, 2000)", "all"),
+    "sheet with a total": circuit("grid(160, 160)", "all", "rule s: c ~> c { a' += 0.1 * mean(all c.b) }"),
+    "noise": circuit("ring", 13001, "rule s: c ~> c { noise = 0.2 }", "method = heun; step = 0.1"),
+    "delay and events": circuit(
+        "line",
+        13001,
+        "rule s: c ~> c { a' += delay(b, 0.7) }; rule t: c -> nothing { when index == 9000 and time + a > 2 }",
+    ),
+    "colony": """space free(2)
+        type c { state a }
+        force f: c with c { push = (1 - distance)^2; within 1 }
+        rule r: c -> c, c { hazard = 0.3 }
+        start { 25000 c within 70 }
+        run { until = 0.1; record at 0.1; tick = 0.05 }""",
+    "own clocks": """type c { state a, b; decay = 0.3 }
+        rule r: c ~> c { a' += 1 + b }
+        rule q: c -> c, c { when a > 1; a := 0; b := uniform(0, 1) }
+        start { 25000 c { a = uniform(0, 1) } }
+        run { until = 0.5; record at 0.5 }""",
+}
+THREADED = """
+import sys, devlang
+model = devlang.loads(sys.argv[1])
+for threads in (1, 2, 3):
+    model.run(f"{threads}.parquet", backend="numba", threads=threads)
+model.run("numpy.parquet", backend="numpy")
+"""
+
+
+@pytest.mark.parametrize("name", CROWDS)
+def test_results_do_not_depend_on_the_thread_count(name, tmp_path):
+    environment = os.environ | {"NUMBA_NUM_THREADS": "3"}
+    subprocess.run([sys.executable, "-c", THREADED, CROWDS[name]], cwd=tmp_path, env=environment, check=True)
+    one, two, three, plain = (pd.read_parquet(tmp_path / f"{run}.parquet") for run in (1, 2, 3, "numpy"))
+    assert len(one) >= 2500
+    pd.testing.assert_frame_equal(one, two, check_exact=True)
+    pd.testing.assert_frame_equal(one, three, check_exact=True)
+    pd.testing.assert_frame_equal(one, plain, rtol=1e-5, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("space", "count", "more"),
+    [
+        ("line", 9001, ""),
+        ("line(0 .. 9000)", 9001, "rule s: c -> c, d { at 1; when a > 0.5 }"),
+        ("grid(40, 300)", 11000, ""),
+        ("hex(40, 300)", "all", "rule s: c with c as o ~> c { a' += 0.1 * max(o.product) }"),
+        ("line", 9001, "rule s: c with c as o ~> c { a' += 0.1 * sum(o.around) }"),
+    ],
+)
+def test_strips_give_the_rates_of_the_whole(space, count, more, monkeypatch):
+    model = devlang.loads(circuit(space, count, more))
+    whole = model.simulate(backend="numpy").to_pandas()
+    monkeypatch.setattr(strips, "_STRIP_VALUES", 2000)
+    pd.testing.assert_frame_equal(model.simulate(backend="numpy").to_pandas(), whole, rtol=1e-9)
+
+
+def total_of_a(model):
+    return model.simulate(backend="numba").final.columns["a"].sum()
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="there is no fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_process_can_fork_after_a_threaded_run():
+    model = devlang.loads(CROWDS["many tiles"])
+    expected = total_of_a(model)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert np.array_equal(pool.apply_async(total_of_a, [model]).get(120), expected)
