@@ -21,7 +21,7 @@ class _Patch(NamedTuple):
     box: Floats  # [axis, end]; no other point is strictly inside
 
 
-def unique(numbers: Ints) -> Ints:
+def sorted_set(numbers: Ints) -> Ints:
     """By sorting, which is far quicker for these than `np.unique`'s hashing."""
     numbers = np.sort(numbers)
     return numbers[np.diff(numbers, prepend=-1) > 0]
@@ -32,17 +32,17 @@ def delaunay_edges(points: Floats, threads: int) -> Ints:
     count, flat = points.shape[1], _flattened(points)
     patches = _patches(points) if flat.shape[1] == len(points) > 1 else []
     if len(patches) < 2 or any(_flattened(points[:, patch.members]).shape[1] < len(points) for patch in patches):
-        return _whole(flat, np.arange(count), count)
+        return _all_at_once(flat, np.arange(count), count)
     final, doubtful, seams = map(
         np.concatenate, zip(*spread(lambda patch: _triangulate(points, patch), patches, threads), strict=True)
     )
-    seams, owner = unique(seams), np.empty(count, np.int32)
+    seams, owner = sorted_set(seams), np.empty(count, np.int32)
     for number, patch in enumerate(patches):
         owner[patch.members] = number
-    sewn = _whole(flat[seams], seams, count)
+    sewn = _all_at_once(flat[seams], seams, count)
     # The seams' own triangulation also spans the final simplices, with edges that their patch does not have.
-    true = (owner[sewn // count] != owner[sewn % count]) | np.isin(sewn, unique(doubtful), assume_unique=True)
-    return unique(np.concatenate([final, sewn[true]]))
+    true = (owner[sewn // count] != owner[sewn % count]) | np.isin(sewn, sorted_set(doubtful), assume_unique=True)
+    return sorted_set(np.concatenate([final, sewn[true]]))
 
 
 def _flattened(points: Floats) -> Floats:
@@ -88,12 +88,12 @@ def _twins(mesh: Any, names: Ints, count: int) -> Ints:
     return _sides(names[mesh.coplanar[mesh.coplanar[:, 0] < len(names), ::2]], count)
 
 
-def _whole(flat: Floats, names: Ints, count: int) -> Ints:
+def _all_at_once(flat: Floats, names: Ints, count: int) -> Ints:
     if flat.shape[1] == 1:
         line = names[flat[:, 0].argsort()]
         return _sides(np.array([line[:-1], line[1:]]).T, count)
     mesh = _mesh(flat)
-    return unique(np.concatenate([_sides(names[mesh.simplices], count), _twins(mesh, names, count)]))
+    return sorted_set(np.concatenate([_sides(names[mesh.simplices], count), _twins(mesh, names, count)]))
 
 
 def _triangulate(points: Floats, patch: _Patch) -> tuple[Ints, Ints, Ints]:
@@ -109,4 +109,4 @@ def _triangulate(points: Floats, patch: _Patch) -> tuple[Ints, Ints, Ints]:
     final = ((centres - radii > low) & (centres + radii < high)).all(axis=0)
     seams = simplices[~final | (mesh.neighbors.T < 0).any(axis=0)].ravel()
     edges = np.concatenate([_sides(simplices[final], count), _twins(mesh, patch.members, count)])
-    return unique(edges), _sides(simplices[~final], count), seams
+    return sorted_set(edges), _sides(simplices[~final], count), seams

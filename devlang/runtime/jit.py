@@ -28,7 +28,7 @@ _CALLED_BY_MODELS = (
 _INLINED = (
     "mix", "standard_uniform", "standard_normal", "polynomial", "positive_power", "turn_cosine", "scaled", "side",
     "try_step", "whole_step", "step_error", "error_sums", "evaluate", "combine", "slopes_at", "share_out",
-    "keeps_last_stage", "copy", "pieces", "combining", "evaluating", "summing", "stepping_tiles",
+    "keeps_last_stage", "stage_time", "copy", "pieces", "combining", "evaluating", "summing", "stepping_tiles",
 )  # fmt: skip
 ENTRY_POINTS = (
     "advance",

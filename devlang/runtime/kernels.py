@@ -217,12 +217,16 @@ def attempt(system: Any, w: Work, method: Method, t: float, reach: float, fresh:
         draw_kicks(system, w, t, h)
     if fresh:
         slopes_at(system, w, 0, t, w.y)
-    # Where a delayed state jumps at the step's end, the step must see it from before the jump.
-    last, end = method.stages - 1, reach - 3.0 * slack(reach) if len(w.delayed) else reach
-    for stage in range(1, last + 1):
+    for stage in range(1, method.stages):
         combine(w.trial, w, h, method.weights[stage], stage)
-        if stage < last or method.adaptive:
-            slopes_at(system, w, stage, end if stage == last else min(t + method.nodes[stage] * h, end), w.trial)
+        if stage < method.stages - 1 or method.adaptive:
+            slopes_at(system, w, stage, stage_time(w, method, stage, t, reach), w.trial)
+
+
+def stage_time(w: Work, method: Method, stage: int, t: float, reach: float) -> float:
+    """Where a delayed state jumps at the step's end, the step must see it from before the jump."""
+    end = reach - 3.0 * slack(reach) if len(w.delayed) else reach
+    return end if stage == method.stages - 1 else min(t + method.nodes[stage] * (reach - t), end)  # type: ignore[no-any-return]
 
 
 def whole_step(system: Any, w: Work, method: Method, limits: Limits, t: float, reach: float, fresh: bool) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from devlang.runtime.arrays import Floats, Ints
-from devlang.runtime.delaunay import delaunay_edges, unique
+from devlang.runtime.delaunay import delaunay_edges, sorted_set
 from devlang.runtime.errors import RunError
 from devlang.runtime.limits import MOST_PAIRS, WITHIN_TOLERANCE
 from devlang.runtime.links import Links
@@ -55,7 +55,7 @@ def _with_images(points: Floats, periods: Floats, margin: float) -> tuple[Floats
 
 def _distinct(links: Links) -> Links:
     """In a small box, an object can meet several images of another, and its own."""
-    pairs = unique((links.owners * links.n + links.others)[links.owners != links.others])
+    pairs = sorted_set((links.owners * links.n + links.others)[links.owners != links.others])
     return Links.of_pairs(links.n, pairs // max(links.n, 1), pairs % max(links.n, 1))
 
 

@@ -4,6 +4,7 @@ Scores, fits and sweeps run a small model many times, and would spend as long on
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 from devlang.runtime.rounds import Registry, Round, settle
 from devlang.runtime.tissue import Tissue
@@ -20,7 +21,7 @@ class Scene:
     rounds: tuple[Round, ...] = ()
     next_id: int = 0
     number: int = 0
-    following: "Scene | None" = None
+    following: Any = None  # a scene; a quoted name would stop an emitted file from loading outside `sys.modules`
 
 
 def settle_after(

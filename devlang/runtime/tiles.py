@@ -10,7 +10,7 @@ import numpy as np
 
 from devlang.runtime.arrays import Ints
 from devlang.runtime.crew import divide
-from devlang.runtime.kernels import RATES, Limits, Share, Work, norm, shared, whole_step
+from devlang.runtime.kernels import RATES, Limits, Share, Work, norm, shared, stage_time, whole_step
 from devlang.runtime.loops import HEADER, TILING, add_stages, call, copy_chunk, piece_sums
 from devlang.runtime.methods import STAGES, Method
 
@@ -66,7 +66,7 @@ def stepping_tiles(
                 add_stages(result, start, 1.0, h, method.weights[stage], own, stage, 0)
             # At each stage one more span of the rim goes wrong, and whole vectors of that are left out.
             rim = (stage + 1) * span // 8 * 8
-            moment = reach if stage == STAGES - 1 else t + method.nodes[stage] * h
+            moment = stage_time(w, method, stage, t, reach) if stage else t
             values = np.int64((result if stage else start).ctypes.data) - 8 * first
             slopes = np.int64(own[stage].ctypes.data) - 8 * first
             begin, end = first + rim * (first > 0), last - rim * (last < n)
