@@ -24,6 +24,7 @@ from devlang.cli.common import (
     progress_bar,
 )
 from devlang.diagnostics import ModelError
+from devlang.model import Model
 from devlang.runtime.files import write_text
 from devlang.sharing.folders import model_files
 
@@ -49,8 +50,11 @@ def _path(help: str, *names: str) -> object:
     return typer.Option(*names, metavar="FILE", help=help, dir_okay=False)
 
 
-def _deliver(text: str, output: Path | None) -> None:
+def _deliver(model: Model, text: str, output: Path | None) -> None:
+    from devlang.simulation.destinations import check_destinations
+
     if output:
+        check_destinations(model.ir, {"output": output})
         write_text(output, text)
     else:
         print(text, end="")
@@ -82,7 +86,8 @@ def equations(
     variant: VariantOption = None,
 ) -> None:
     """Show each rule's class and Γ, and the derived equations."""
-    _deliver(opened(file).equations(format.value, set=overrides(set), variant=variant), output)
+    model = opened(file)
+    _deliver(model, model.equations(format.value, set=overrides(set), variant=variant), output)
 
 
 @app.command(cls=ListingCommand)
@@ -161,7 +166,8 @@ def compile(
     variant: VariantOption = None,
 ) -> None:
     """Write a simulator that runs by itself, or a network's tables."""
-    _deliver(opened(file).compile(target.value, set=overrides(set), variant=variant, network=network), output)
+    model = opened(file)
+    _deliver(model, model.compile(target.value, set=overrides(set), variant=variant, network=network), output)
 
 
 @app.command()

@@ -1,7 +1,6 @@
 """Commands that fit and sweep models."""
 
 import json
-import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -26,7 +25,6 @@ from devlang.cli.common import (
     overrides,
     progress_bar,
 )
-from devlang.diagnostics import fault
 
 if TYPE_CHECKING:
     from devlang.fitting.design import Values
@@ -58,7 +56,7 @@ def score(
     """Say how far a model is from the data of its `fit` block."""
     draw = drawer(plot)
     model = opened(file)
-    _check_outputs(model, None, [residuals], plot)
+    _check_outputs(model, {"residuals": residuals}, plot)
     result = model.score(backend=backend.value, set=overrides(set), variant=variant, seed=seed, rtol=rtol, atol=atol)
     print(json.dumps(result.to_dict()) if as_json else _costs(result))
     if residuals:
@@ -93,7 +91,7 @@ def fit(
     """Fit a model's free parameters to its data. Ctrl-C keeps the best so far."""
     draw = drawer(plot)
     model, changes = opened(file), overrides(set)
-    _check_outputs(model, output, [ensemble, residuals], plot)
+    _check_outputs(model, {"ensemble": ensemble, "residuals": residuals}, plot, output)
     with progress_bar("Fitting") as progress:
         result = model.fit(
             starts=starts, time=time, target=target, seed=seed, fresh=fresh, bootstrap=bootstrap, jobs=jobs,
@@ -147,7 +145,7 @@ def sweep(
     if not (axes or seeds or knockouts):
         raise typer.BadParameter("give --over, --seeds or --knockouts")
     model, changes = opened(file), overrides(set)
-    _check_outputs(model, output, [], plot)
+    _check_outputs(model, {"sweep": output}, plot)
     with progress_bar("Sweeping") as progress:
         result = model.sweep(
             axes, sample=sample, seeds=seeds, knockouts=knockouts, network=network, output=output,
@@ -174,23 +172,19 @@ def _axis(text: str) -> tuple[str, "Values"]:
     return address.strip(), Range(low, high, int(parts[2]) if parts[2:] else None, values.endswith(":log"))
 
 
-def _check_outputs(model: "Model", output: Path | None, tables: list[Path | None], plot: Path | None) -> None:
-    """Find a bad name before the work, and not after it. Only -o may name an input."""
+def _check_outputs(
+    model: "Model", tables: dict[str, Path | None], plot: Path | None, fitted: Path | None = None
+) -> None:
+    """A fitted model may take the place of its own file."""
+    from devlang.simulation.destinations import check_destinations
     from devlang.simulation.outputs import TABLE_SUFFIXES, check_suffix
-    from devlang.simulation.streaming import input_files
 
-    for table in filter(None, tables):
+    for table in filter(None, tables.values()):
         check_suffix(table, TABLE_SUFFIXES)
     if plot:
         check_suffix(plot, (".png", ".svg", ".pdf"))
-    taken = {*input_files(model.ir), *([output.resolve()] if output else [])}
-    for path in filter(None, [*tables, plot]):
-        if path.resolve() in taken:
-            raise fault(str(path), "this file is an input of the model, or another output", "choose another name")
-        taken.add(path.resolve())
-    for path in filter(None, [output, *tables, plot]):
-        if not path.exists() and not os.access(path.parent, os.W_OK):
-            raise fault(str(path), "its folder does not exist, or cannot be written", "choose another place")
+    in_place = fitted and fitted.resolve() == Path(model.ir.sources[0].path).resolve()
+    check_destinations(model.ir, {"fitted model": None if in_place else fitted, **tables, "picture": plot})
 
 
 def _tell(notes: Iterable[str]) -> None:

@@ -226,7 +226,7 @@ def attempt(system: Any, w: Work, method: Method, t: float, reach: float, fresh:
 def stage_time(w: Work, method: Method, stage: int, t: float, reach: float) -> float:
     """Where a delayed state jumps at the step's end, the step must see it from before the jump."""
     end = reach - 3.0 * slack(reach) if len(w.delayed) else reach
-    return end if stage == method.stages - 1 else min(t + method.nodes[stage] * (reach - t), end)  # type: ignore[no-any-return]
+    return end if stage == method.stages - 1 else min(t + method.nodes[stage] * (reach - t), end)
 
 
 def whole_step(system: Any, w: Work, method: Method, limits: Limits, t: float, reach: float, fresh: bool) -> float:

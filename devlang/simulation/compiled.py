@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 BACKENDS = ("auto", "numpy", "numba")
 # Rough seconds before numba takes its first step: loading it, compiling a model, and compiling the stepper.
-_LOADING, _COMPILING_MODEL, _COMPILING_STEPPER = 0.6, 1.0, 8.0
+_LOADING, _COMPILING_MODEL, _COMPILING_STEPPER = 0.6, 1.0, 12.0
 
 
 class Compiler:

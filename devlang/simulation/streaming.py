@@ -1,6 +1,5 @@
 """Runs a model into files, with checkpoints, and stops tidily at Ctrl-C."""
 
-import re
 import signal
 import threading
 import time
@@ -11,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from devlang.diagnostics import fault
-from devlang.ir.model import Model
 from devlang.runtime.kernels import TIME
 from devlang.runtime.progress import Run
 from devlang.runtime.recording import Keeper, Recorder
@@ -20,6 +18,7 @@ from devlang.runtime.simulator import carry_out
 from devlang.simulation import checkpoints
 from devlang.simulation.binding import locating
 from devlang.simulation.compiled import Compiler
+from devlang.simulation.destinations import check_destinations
 from devlang.simulation.outputs import OutputFiles
 from devlang.simulation.result import Result
 from devlang.simulation.running import Interrupted, Options, ProgressCallback, reporting
@@ -39,7 +38,8 @@ def run_to_files(
 ) -> Result:
     """`paths` has those of `OutputFiles`, and "checkpoint". Unless `keep`, the result has only the last time."""
     model, checkpoint = compiler.model, paths["checkpoint"]
-    _refuse_overwriting(model, paths, resume)
+    renewed = resume and checkpoint and Path(resume).resolve() == Path(checkpoint).resolve()
+    check_destinations(model, paths, {"checkpoint being resumed": None if renewed else resume})
     saved = checkpoints.Checkpoint(Path(resume), model) if resume else None
     if saved:
         options, extras = _as_begun(saved, options, extras)
@@ -124,30 +124,6 @@ def _as_begun(saved: checkpoints.Checkpoint, options: Options, extras: Sequence[
             )
     backend = about["backend"] if options.backend == "auto" else options.backend
     return replace(options, backend=backend, **{name: about[name] for name in _FIXED_BY_A_CHECKPOINT}), about["extras"]
-
-
-def input_files(model: Model) -> set[Path]:
-    """The model's files, and those that they name."""
-    named = (
-        source.folder / name for source in model.sources for name in re.findall(r'["“]([^"”\n\0]+)["”]', source.text)
-    )
-    return {path.resolve() for path in (*(Path(source.path) for source in model.sources), *named)}
-
-
-def _refuse_overwriting(model: Model, paths: Mapping[str, str | Path | None], resume: str | Path | None) -> None:
-    taken = dict.fromkeys(input_files(model), "an input of the model")
-    written: dict[Path, str] = {}
-    for role, path in paths.items():
-        if path is not None:
-            place = Path(path).resolve()
-            resumed = (
-                "the checkpoint being resumed"
-                if resume and place == Path(resume).resolve() and role != "checkpoint"
-                else None
-            )
-            if use := written.get(place) or resumed or (role != "output" and taken.get(place)):
-                raise fault(str(path), f"this file is {use}, and cannot also take the {role}", "choose another name")
-            written[place] = f"the run's {role}"
 
 
 @contextmanager
