@@ -32,5 +32,8 @@ def sources_digest(*patterns: str) -> str:
 
 def kernel_folder() -> Path:
     """numba notices a change only in a function's own file, so the folder is named after all that it compiles."""
-    modules = "brackets chance crew functions history intrinsics jit kernels loops methods tiles vector_math".split()  # noqa: SIM905
+    modules = (
+        "brackets", "chance", "crew", "functions", "history", "intrinsics", "jit", "kernels", "loops", "machine_code",
+        "methods", "tiles", "vector_math",
+    )  # fmt: skip
     return cache_folder() / f"numba-{sources_digest(*(f'runtime/{module}.py' for module in modules))}"

@@ -1,4 +1,4 @@
-"""No command writes over what its model reads."""
+"""Only `-o` writes over what a model reads."""
 
 import pytest
 
@@ -22,21 +22,19 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "command",
     [
-        "run m.dvl -o start.csv",
         "run m.dvl -o out.csv --events ./data.csv",
-        "compile m.dvl -o m.dvl",
-        "equations m.dvl -o m.dvl",
+        "run m.dvl --measures start.csv",
         "score m.dvl --residuals data.csv",
-        "fit m.dvl -o data.csv",
-        "sweep m.dvl --over c.decay=1,2 -o data.csv",
+        "fit m.dvl -o fitted.dvl --ensemble data.csv",
+        "test m.dvl --junit m.dvl",
     ],
 )
 def test_an_input_is_not_an_output(command, cli, tmp_path):
-    assert "an input of the model" in cli(*command.split(), status=1).stderr
+    assert "error: " in cli(*command.split(), status=1).stderr
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == FILES
 
 
 def test_a_comment_names_no_input_and_a_fit_may_replace_its_model(cli, tmp_path):
-    cli("run", "m.dvl", "-o", "out.csv")
+    cli("run", "m.dvl", "--events", "out.csv")
     cli("fit", "m.dvl", "-o", "m.dvl", "--starts", "1", "--jobs", "1", "--backend", "numpy")
     assert "decay = 0.693" in (tmp_path / "m.dvl").read_text()

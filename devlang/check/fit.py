@@ -9,11 +9,10 @@ from devlang.check.experiments import variant_names
 from devlang.check.expressions import constant, interval, resolve
 from devlang.check.scope import Scope
 from devlang.check.tables import Table
-from devlang.check.values import open_table, settings, single
+from devlang.check.values import open_table, settings, single, warn_of_misspellings
 from devlang.diagnostics import fault, listing
 from devlang.ir.fit import Fit, Free, Observations
 from devlang.ir.model import Data
-from devlang.runtime.addresses import closest
 from devlang.runtime.arrays import Array, Floats
 from devlang.syntax.tree import Node
 
@@ -66,9 +65,13 @@ def _observations(context: Context, node: Node, address: str) -> Observations:
             f"`{table.path}` observes nothing of this model",
             f"name its columns after {listing(observable)}",
         )
-    for other in table.others:
-        if meant := closest(other, set(observable) - set(names)):
-            context.report.warning(node.children[0], f"the column `{other}` is not used", f"did you mean `{meant}`?")
+    if not labels:
+        table.refuse_doubt(*coordinates, *["index"] * (not places))
+    warn_of_misspellings(context, node.children[0], table, observable)
+    unused = next((name for name in table.others if name.casefold() in ("id", "cell", "nucleus")), None)
+    if len(keys) == 1 and unused:
+        message = f"`{unused}` names no object, so each row is compared with the population's mean"
+        context.report.warning(node.children[0], message, "to compare objects, give `index`, `lineage` or coordinates")
     key_columns = _keys(table, keys)
     values = {name: table.numbers(name) for name in names}
     if all(np.isnan(column).all() for column in values.values()):
@@ -107,16 +110,21 @@ def _weights(file: Node, data: Table, keys: dict[str, Array], values: dict[str, 
     rows_of: dict[tuple[object, ...], list[int]] = {}
     for row, key in enumerate(zip(*(column.tolist() for column in _keys(table, list(keys)).values()), strict=True)):
         rows_of.setdefault(key, []).append(row)
-    matched = []
+    matched, last = list[int](), dict[tuple[object, ...], int]()
     for key in zip(*(column.tolist() for column in keys.values()), strict=True):
         rows = rows_of.get(key, [-1])
-        matched.append(rows.pop(0) if len(rows) > 1 else rows[0])
+        matched.append(rows.pop(0) if rows else last[key])
+        last[key] = matched[-1]
+    spare = [(last[key], row) for key, rows in rows_of.items() if key in last for row in rows]
     weights = {}
     for name, observed in values.items():
         seen = ~np.isnan(observed)
         if seen.any():
             table.require(name)
         column = table.numbers(name) if name in table.columns else np.zeros(len(table.rows))
+        if clash := next(((a, b) for a, b in spare if column[a] > column[b] or column[a] < column[b]), None):
+            message = f"line {table.lines[clash[0]]} has the same {listing(keys)}, and another value"
+            raise table.fault(clash[1], table.columns[name], message, "give one row for each row of the data")
         given = np.append(column, np.nan)[matched]
         if (lacking := seen & np.isnan(given)).any():
             message = f"`{table.path}` gives this value of `{name}` no {file.kind.removesuffix('s')}"

@@ -8,6 +8,7 @@ from devlang.check import definitions, experiments, grammar, space, types
 from devlang.check.context import Context
 from devlang.check.declarations import gather
 from devlang.check.fit import check_fit
+from devlang.check.network_generators import check_sizes
 from devlang.check.networks import check_networks, node_names
 from devlang.check.report import Report
 from devlang.check.rules import check_rule
@@ -54,6 +55,7 @@ def check(source: Source) -> Model:
     definitions.check_formulas(model, report)
     grammar.check_grammar(model, values, report)
     grammar.check_times(model, values, report)
+    check_sizes(networks, values, report)
     if report.failed:
         raise ModelError(*report.in_order())
     return replace(model, warnings=tuple(report.in_order()))

@@ -1,6 +1,7 @@
 """Finds what a name in an expression means, and whether it may be read there."""
 
 import math
+import unicodedata
 from dataclasses import replace
 
 from devlang.check.context import Context
@@ -144,8 +145,9 @@ class Names:
             ]
         if scope.reach == "population":
             known += [*context.members, *context.declared.of("measure")]
-        cure = "write `time`" if name == "t" else f"declare it, as in `param {quoted(name)} = 1`"
-        self.report.unknown(node, name, f"there is no value named `{name}`", known, cure)
+        slip = _usual_slip(name, known)
+        declare = f"declare it, as in `param {quoted(name)} = 1`"
+        self.report.unknown(node, name, f"there is no value named `{name}`", () if slip else known, slip or declare)
         return INVALID
 
     def distance(self, node: Node, over: Over | None) -> Expression:
@@ -202,3 +204,16 @@ class Names:
             )
             self.fail(node, f"{self.scope.what} cannot hold a random draw", cure)
         return self.scope.chance
+
+
+def _usual_slip(name: str, known: list[str]) -> str | None:
+    """The cure for a name as a paper would write it."""
+    plain = unicodedata.normalize("NFKC", name)
+    if len(name) > 1 and unicodedata.decomposition(name[-1]).startswith("<super>"):
+        return f"write a power with `^`, as in `{name[:-1]}^{plain[-1]}`"
+    if twin := next(
+        (other for other in known if other != name and unicodedata.normalize("NFKC", other) == plain), None
+    ):
+        own, other = next(pair for pair in zip(name, twin, strict=False) if pair[0] != pair[1])
+        return f"`{twin}` looks the same, but has U+{ord(other):04X} where this has U+{ord(own):04X}"
+    return {"t": "write `time`", "π": "write `pi`", "e": "write `exp(x)` for e^x, or declare a `param e`"}.get(name)

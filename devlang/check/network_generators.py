@@ -1,15 +1,17 @@
 """Networks that are made, not listed: `random`, `automaton`, `threshold` and `logic`."""
 
+import math
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import NamedTuple, cast
 
 from devlang.check.context import Context
 from devlang.check.expressions import constant
+from devlang.check.report import Report
 from devlang.diagnostics import listing
 from devlang.ir.expressions import ONE, Call, Expression, Number, Parameter
 from devlang.ir.model import Domain, Rule
-from devlang.ir.network import MOST_TABLE_ENTRIES, Generator, Network
+from devlang.ir.network import MOST_TABLE_ENTRIES, Generator, Network, table_size
 from devlang.syntax.tree import Node, quoted
 
 
@@ -120,3 +122,12 @@ def _rule(context: Context, kind: str, name: Node, rules: Mapping[str, Rule]) ->
         cure = "write the rule with `every` and `:=` alone"
         context.report.error(name, f"`{rule.name}` has a hazard or synthesis, which a network cannot hold", cure)
     return rule.name
+
+
+def check_sizes(networks: Mapping[str, Network], values: Mapping[str, float], report: Report) -> None:
+    for network in networks.values():
+        given = {name: values.get(address, math.nan) for name, address in network.arguments.items()}
+        if network.generator in ("random", "automaton") and not report.failed:
+            inputs = given["k"] if network.generator == "random" else 2 * given["radius"] + 1
+            with report.catching():
+                table_size(round(given["n"]), round(inputs), round(given["levels"]), network.body)

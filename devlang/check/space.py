@@ -96,6 +96,7 @@ def _edges(file: Node) -> Data:
     """Each undirected edge once, in order."""
     table = open_table(file, ("from", "to", "weight"))
     table.require("from", "to")
+    table.refuse_doubt("weight")
     ends = np.array([table.numbers(name, complete=True) for name in ("from", "to")])
     weights = table.numbers("weight", complete=True) if "weight" in table.columns else np.ones(ends.shape[1])
     for name, bad in zip(("from", "to"), (ends < 0) | (ends != np.floor(ends)), strict=True):

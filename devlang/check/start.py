@@ -5,11 +5,10 @@ import numpy as np
 from devlang.check.context import Context
 from devlang.check.expressions import constant, resolve
 from devlang.check.scope import Scope
-from devlang.check.values import open_table, settings, single
+from devlang.check.values import open_table, settings, single, warn_of_misspellings
 from devlang.diagnostics import fault, listing
 from devlang.ir.expressions import Number, Parameter
 from devlang.ir.model import Data, Formula, Group
-from devlang.runtime.addresses import closest
 from devlang.syntax.tree import Node, quoted
 
 _SITED = ("grid", "hex", "graph")
@@ -86,9 +85,14 @@ def _columns(context: Context, file: Node, targets: list[str]) -> dict[str, Data
             f"`{table.path}` has no column that this type uses",
             f"name its columns after {listing(targets)}",
         )
-    for other in table.others:
-        if meant := closest(other, set(targets) - table.columns.keys() - {"age", *context.space.coordinates}):
-            context.report.warning(file, f"the column `{other}` is not used", f"did you mean `{meant}`?")
+    ordered = kind in ("none", "tree") or any(key in table.columns for key in keys)
+    places = {"graph": ["index"], "free": [*context.space.coordinates]}.get(
+        kind, [*context.space.coordinates] * (not ordered)
+    )
+    table.refuse_doubt(*places)
+    warn_of_misspellings(
+        context, file, table, [name for name in targets if name not in ("age", *context.space.coordinates)]
+    )
     sited = context.space.coordinates if kind in ("grid", "hex") else ()
     columns = {name: table.numbers(name, complete=name in (*keys, *sited)) for name in table.columns}
     key = next((name for name in keys if name in columns), None)

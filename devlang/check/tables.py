@@ -20,7 +20,18 @@ _HEADER_WITHIN = 100
 _ROWS_AT_ONCE = 500
 # A comment, or Markdown's ruler or fence. A spreadsheet's `#DIV/0!` is a cell.
 _NO_DATA = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?]\s*$|#+\s*$)|```|:?---+:?\s*$)")
-_UNIT = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\])$")
+# `hb (sd)` is not `hb` in some unit.
+_UNIT = re.compile(
+    r"(?i)\s*(?![(\[]\s*(s\.?d|s\.?e\.?m?|std|stdev|n|err|error|ci)\.?[)\]])(\([^()]*\)|\[[^\[\]]*\]|\s/\s.+)$"
+)
+# What people call the columns that a table may do without.
+_OTHER_NAMES = {
+    "time": ("t", "times", "minutes", "hours", "days"),
+    "x": ("position", "pos"),
+    "index": ("node", "site"),
+    "weight": ("weights", "w", "strength"),
+    "kind": ("kinds", "type"),
+}
 _WORD = re.compile(r"[^\W\d]")
 _SIGN = "[-+−–]?"
 _NUMBER_LIKE = re.compile(rf"{_SIGN}[\d.,]+([eE][-+]?\d+)?")
@@ -70,6 +81,21 @@ class Table:
                 cure = suggestion(name, self.others, f"its columns are {listing(filter(None, self.header))}")
                 raise fault(self.named_at or str(self.path), f"`{self.path}` has no column `{name}`", cure)
 
+    def resembling(self, name: str) -> str | None:
+        """A header that may stand for a column that is absent, as `x_um` may for `x`."""
+        near = {name.casefold(), *_OTHER_NAMES.get(name, ())}
+        words = {other: re.findall(r"[^\W_]+", other.casefold()) for other in self.others}
+        found = (other for other, parts in words.items() if near.intersection(parts[:1]) or parts[-1:] == [name])
+        return None if name in self.columns else next(found, None)
+
+    def refuse_doubt(self, *names: str) -> None:
+        """Without one of these columns the table means something else, so a likeness must not be passed over."""
+        for name in names:
+            if other := self.resembling(name):
+                message = f"`{self.path}` has no column `{name}`, and `{other}` may be meant as that"
+                cure = f"name it `{name}`; if it is something else, remove it"
+                raise fault(self.named_at or str(self.path), message, cure)
+
     def texts(self, column: str | int) -> list[str]:
         position = self.columns[column] if isinstance(column, str) else column
         return [cell.strip() for cell in unicodedata.normalize("NFC", self.cells[position]).split("\0")[1:]]
@@ -92,6 +118,9 @@ class Table:
         folded = {name.casefold() for name in known}
         unnamed = [k for k in range(len(self.header)) if k == 0 or k not in self.columns.values()]
         naming = max(unnamed, key=lambda k: sum(text.casefold() in folded for text in self.texts(k)))
+        if naming in self.columns.values():
+            message = f"the header has `{self.header[naming]}` above the rows' names"
+            raise fault(self.named_at or str(self.path), f"in `{self.path}` {message}", "begin it with an empty cell")
         names = self.texts(naming)
         for row, name in enumerate(names):
             if name.casefold() not in folded:
@@ -142,11 +171,14 @@ class Table:
         """The marks that could mean thousands in `1,234` or `1.234`, going by the table's other numbers."""
         if not any("," in column for column in self.cells):
             return ""
-        commas, points = (
-            any(map(re.compile(rf"\0 *(?!{_EITHER_MARK.pattern} *(\0|$)){number} *(\0|$)").search, self.cells))
+        comma, point = (
+            re.compile(rf"\0 *(?!{_EITHER_MARK.pattern} *(\0|$)){number} *(\0|$)").search
             for number in (rf"{_SIGN}[\d.]*,\d+([eE][-+]?\d+)?", rf"{_SIGN}[\d,]*\.\d+([eE][-+]?\d+)?")
         )
-        commas = commas or (self.separator == ";" and not points)
+        points = any(map(point, self.cells))
+        # Between commas, a remark such as "1,2" says nothing of how numbers are written.
+        telling = [self.cells[k] for k in self.columns.values()] if self.separator in "," else self.cells
+        commas = any(map(comma, telling)) or (self.separator == ";" and not points)
         return "," * (points or not commas) + "." * commas
 
     def _refuse_doubtful_marks(self, position: int) -> None:
@@ -170,6 +202,7 @@ def read_table(path: Path, wanted: Collection[str], named_at: Span | None = None
     if not top:
         raise fault(named_at or str(path), f"`{path}` is empty", "give it a header and at least one row")
     first = max(range(len(top)), key=lambda k: _fitness(top[k][1], folded))
+    _refuse_earlier_table(path, top[:first], folded, top[first][0])
     line, header = top[first][0], [*map(_label, top[first][1])]
     # Between spaces an empty cell cannot be seen, so which one a short row lacks is unknown.
     fewest = len([*filter(None, header)]) if separator == " " else 0
@@ -181,9 +214,23 @@ def read_table(path: Path, wanted: Collection[str], named_at: Span | None = None
     lines, cells = body()
     if not lines:
         raise fault(named_at or str(path), f"`{path}` has a header and no rows", "add the rows")
+    named = max((k for k, name in enumerate(header) if name), default=len(header))
+    if separator == "," and named + 1 < len(header) and (found := re.search(r"\0\d+(?=\0|$)", cells[named + 1])):
+        place = f"{path}:{lines[cells[named + 1].count(chr(0), 0, found.start())]}:{named + 2}"
+        raise fault(
+            place, "this number has no header", "name every column; a decimal comma needs `;` between the columns"
+        )
     margin = next((k for k, column in enumerate(cells) if header[k] or column.replace("\0", "").strip()), 0)
     columns = {name: k - margin for name, k in columns.items()}
     return Table(path, header[margin:], columns, {}, lambda: cells[margin:], lines, separator, margin, named_at)
+
+
+def _refuse_earlier_table(path: Path, above: list[Row], folded: set[str], header_line: int) -> None:
+    for (line, cells), (_, below) in itertools.pairwise(above):
+        named = [k for k, cell in enumerate(cells) if _fitness([cell], folded)[0]]
+        if named and all(k < len(below) and _NUMBER_LIKE.fullmatch(below[k].strip()) for k in named):
+            message = f"one table starts here, and another on line {header_line}"
+            raise fault(f"{path}:{line}:1", message, "give each a file of its own, or join them under one header")
 
 
 def _label(cell: str) -> str:

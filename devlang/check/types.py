@@ -184,6 +184,7 @@ def _tabled_inputs(context: Context, statement: Node) -> list[InputTable]:
 def _input_table(context: Context, file: Node, names: tuple[str, ...]) -> InputTable:
     table = open_table(file, [*names, "time", "x"])
     table.require(*names)
+    table.refuse_doubt("time", *{"x"}.intersection(context.space.coordinates))
     by_time, by_x = ("time" in table.columns, "x" in table.columns and "x" not in names)
     if not by_time and not by_x:
         cure = suggestion("time", table.others, "add the column that the inputs vary with")

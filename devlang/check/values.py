@@ -11,6 +11,7 @@ from devlang.check.tables import Table, read_table
 from devlang.diagnostics import Source, listing
 from devlang.ir.expressions import Address, Expression, Number, Parameter
 from devlang.ir.model import Domain
+from devlang.runtime.addresses import closest
 from devlang.syntax.parser import parse_expression
 from devlang.syntax.tree import Node, quoted
 
@@ -200,3 +201,11 @@ def open_table(file: Node, wanted: Collection[str]) -> Table:
     name = file if file.kind == "STRING" else file.children[0]
     source: Source = name.source
     return read_table(source.folder / name.text, wanted, name.span)
+
+
+def warn_of_misspellings(context: Context, file: Node, table: Table, wanted: Collection[str]) -> None:
+    absent = [name for name in wanted if name not in table.columns]
+    likenesses = {table.resembling(name): name for name in absent}
+    for other in table.others:
+        if meant := likenesses.get(other) or closest(other, absent):
+            context.report.warning(file, f"the column `{other}` is not used", f"did you mean `{meant}`?")

@@ -23,8 +23,7 @@ from devlang.cli.common import (
     overrides,
     progress_bar,
 )
-from devlang.diagnostics import ModelError
-from devlang.model import Model
+from devlang.diagnostics import ModelError, fault
 from devlang.runtime.files import write_text
 from devlang.sharing.folders import model_files
 
@@ -50,11 +49,8 @@ def _path(help: str, *names: str) -> object:
     return typer.Option(*names, metavar="FILE", help=help, dir_okay=False)
 
 
-def _deliver(model: Model, text: str, output: Path | None) -> None:
-    from devlang.simulation.destinations import check_destinations
-
+def _deliver(text: str, output: Path | None) -> None:
     if output:
-        check_destinations(model.ir, {"output": output})
         write_text(output, text)
     else:
         print(text, end="")
@@ -86,8 +82,7 @@ def equations(
     variant: VariantOption = None,
 ) -> None:
     """Show each rule's class and Γ, and the derived equations."""
-    model = opened(file)
-    _deliver(model, model.equations(format.value, set=overrides(set), variant=variant), output)
+    _deliver(opened(file).equations(format.value, set=overrides(set), variant=variant), output)
 
 
 @app.command(cls=ListingCommand)
@@ -166,8 +161,7 @@ def compile(
     variant: VariantOption = None,
 ) -> None:
     """Write a simulator that runs by itself, or a network's tables."""
-    model = opened(file)
-    _deliver(model, model.compile(target.value, set=overrides(set), variant=variant, network=network), output)
+    _deliver(opened(file).compile(target.value, set=overrides(set), variant=variant, network=network), output)
 
 
 @app.command()
@@ -184,6 +178,8 @@ def test(
     """Run the `expect` lines of models."""
     from devlang.formats.junit import Case, Suite, junit_xml
 
+    if junit and junit.suffix.lower() != ".xml":  # `--junit *.dvl` would otherwise replace the first model
+        raise fault(str(junit), "a JUnit report is XML", "end its name with `.xml`")
     changes, suites = overrides(set), []
     for file in model_files(files):
         began = time.monotonic()

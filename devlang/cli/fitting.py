@@ -56,7 +56,7 @@ def score(
     """Say how far a model is from the data of its `fit` block."""
     draw = drawer(plot)
     model = opened(file)
-    _check_outputs(model, {"residuals": residuals}, plot)
+    _check_outputs(model, None, {"residuals": residuals}, plot)
     result = model.score(backend=backend.value, set=overrides(set), variant=variant, seed=seed, rtol=rtol, atol=atol)
     print(json.dumps(result.to_dict()) if as_json else _costs(result))
     if residuals:
@@ -91,7 +91,7 @@ def fit(
     """Fit a model's free parameters to its data. Ctrl-C keeps the best so far."""
     draw = drawer(plot)
     model, changes = opened(file), overrides(set)
-    _check_outputs(model, {"ensemble": ensemble, "residuals": residuals}, plot, output)
+    _check_outputs(model, output, {"ensemble": ensemble, "residuals": residuals}, plot)
     with progress_bar("Fitting") as progress:
         result = model.fit(
             starts=starts, time=time, target=target, seed=seed, fresh=fresh, bootstrap=bootstrap, jobs=jobs,
@@ -145,7 +145,7 @@ def sweep(
     if not (axes or seeds or knockouts):
         raise typer.BadParameter("give --over, --seeds or --knockouts")
     model, changes = opened(file), overrides(set)
-    _check_outputs(model, {"sweep": output}, plot)
+    _check_outputs(model, output, {}, plot)
     with progress_bar("Sweeping") as progress:
         result = model.sweep(
             axes, sample=sample, seeds=seeds, knockouts=knockouts, network=network, output=output,
@@ -172,10 +172,7 @@ def _axis(text: str) -> tuple[str, "Values"]:
     return address.strip(), Range(low, high, int(parts[2]) if parts[2:] else None, values.endswith(":log"))
 
 
-def _check_outputs(
-    model: "Model", tables: dict[str, Path | None], plot: Path | None, fitted: Path | None = None
-) -> None:
-    """A fitted model may take the place of its own file."""
+def _check_outputs(model: "Model", output: Path | None, tables: dict[str, Path | None], plot: Path | None) -> None:
     from devlang.simulation.destinations import check_destinations
     from devlang.simulation.outputs import TABLE_SUFFIXES, check_suffix
 
@@ -183,8 +180,7 @@ def _check_outputs(
         check_suffix(table, TABLE_SUFFIXES)
     if plot:
         check_suffix(plot, (".png", ".svg", ".pdf"))
-    in_place = fitted and fitted.resolve() == Path(model.ir.sources[0].path).resolve()
-    check_destinations(model.ir, {"fitted model": None if in_place else fitted, **tables, "picture": plot})
+    check_destinations(model.ir, {"output": output, **tables, "picture": plot})
 
 
 def _tell(notes: Iterable[str]) -> None:

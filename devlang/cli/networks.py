@@ -1,9 +1,11 @@
 """Commands on discrete networks."""
 
 import enum
+import signal
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -161,7 +163,8 @@ def preimages(
     json: JsonOption = False,
 ) -> None:
     """List the states whose successor is STATE, as disjoint patterns in which * is any value."""
-    found = opened_network(file, network, settings, variant, inputs).preimages(state)
+    with _ending_at_once():
+        found = opened_network(file, network, settings, variant, inputs).preimages(state)
     report.preimages(found, count, json)
 
 
@@ -179,7 +182,8 @@ def subtree(
     json: JsonOption = False,
 ) -> None:
     """Find all the states that flow into STATE, level by level."""
-    found = opened_network(file, network, settings, variant, inputs).subtree(state, depth)
+    with _ending_at_once():
+        found = opened_network(file, network, settings, variant, inputs).subtree(state, depth)
     report.subtree(found, count, json, everything)
 
 
@@ -214,6 +218,16 @@ def learn(
     learnt.save(out)
     report.learning(learnt, json)
     draw(learnt)
+
+
+@contextmanager
+def _ending_at_once() -> Iterator[None]:
+    """The BDD library can keep Python from seeing Ctrl-C for many seconds, and there is nothing to tidy."""
+    before = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def _pairs(texts: Iterable[str], kind: str) -> list[tuple[str, str]]:

@@ -129,6 +129,7 @@ class _Derivation:
             self_contained=traits.is_self_contained(layout, deciding),
             own_clocks=lowering.own_clocks,
             still_unless=traits.still_unless(layout),
+            divisors=traits.divisors(lowering, rates),
             local_rates=traits.reads_only_nearby(rates),
             may_pulse=bool(parts["switches"]) or traits.may_pulse(lowering, rates, parts["atoms"]),
             neighbourhoods=tuple(dict.fromkeys(s.links for s in statements if isinstance(s, Gather))),
@@ -147,7 +148,13 @@ class _Derivation:
             deciding = choices.choosing_watches(lowering, found) + choices.watches_of(lowering, *stop)
         inside = choices.watches_of(lowering, rates.result) if model.run.method == "auto" else []
         outside = choices.steppable(lowering, inside) if model.run.tick is None else []
-        relevant = choices.relevance(lowering, found, outside + choices.watches_of(lowering, *stop)) if deciding else {}
+        margins = [watch for watch in deciding if watch not in lowering.watches]
+        # With fixed steps each stop starts the grid anew, so which are made is part of what a seed gives.
+        relevant = (
+            choices.relevance(lowering, found, [*outside, *margins, *choices.watches_of(lowering, *stop)])
+            if deciding and model.run.method == "auto"
+            else {}
+        )
         atoms = choices.signed(lowering, deciding + outside, relevant)
         switches = choices.signed(
             lowering, [watch for watch in inside if watch not in outside and not watch.corner], {}

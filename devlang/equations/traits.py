@@ -7,6 +7,7 @@ import sympy
 from devlang.equations import primitives as fn
 from devlang.equations.layout import Layout
 from devlang.equations.lowering import Lowering
+from devlang.equations.primitives import Expr
 from devlang.equations.program import (
     Chance,
     Constant,
@@ -118,6 +119,30 @@ def may_pulse(lowering: Lowering, rates: Program, atoms: Program | None) -> bool
     return any(lowering.time in reads(statement) for statement in formulas) or any(
         build.traits(call).flows and not (call.is_Pow and call.exp == 2) for call in calls
     )
+
+
+def divisors(lowering: Lowering, rates: Program) -> tuple[int, int]:
+    """A range of rows with each state that could take a divisor of the rates through 0."""
+    build, states = lowering.build, len(lowering.model.states)
+
+    def is_positive(value: Expr) -> bool:
+        """Or 0, whatever the states are. Constants are taken to be."""
+        if not build.traits(value).flows or isinstance(value, fn.exp | fn.absolute | fn.hill):
+            return True
+        if value.is_Add or value.is_Mul:
+            return all(map(is_positive, value.args)) and not value.could_extract_minus_sign()
+        if value.is_Pow or isinstance(value, fn.power):
+            return bool(value.args[1].is_even) or is_positive(value.args[0])
+        return value in build.definitions and is_positive(build.definitions[value])
+
+    statements = build.program(rates.name, "", rates.result).statements
+    values = [s.value for s in statements if isinstance(s, Let | Put)]
+    for gather in (s for s in statements if isinstance(s, Gather)):
+        values += [*(let.value for let in gather.lets), *(value for _, _, value in gather.reductions)]
+    bases = {power.base for value in values for power in value.atoms(sympy.Pow) if power.exp.is_negative}
+    sources = [build.variables[s].source for s in build.needed(*(base for base in bases if not is_positive(base)))]
+    rows = [row for source in sources if isinstance(source, Rows) for row in source.rows if row < states]
+    return (min(rows), max(rows) + 1) if rows else (0, 0)
 
 
 def reads_only_nearby(program: Program) -> bool:

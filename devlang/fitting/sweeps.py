@@ -16,7 +16,6 @@ from devlang.fitting.workers import Workers, workers_for
 from devlang.runtime.files import replacing
 from devlang.runtime.tables import Columns, Names
 from devlang.simulation.compiled import Compiler
-from devlang.simulation.destinations import check_destinations
 from devlang.simulation.outputs import TABLE_SUFFIXES, check_suffix
 from devlang.simulation.provenance import provenance
 from devlang.simulation.running import Options, ProgressCallback
@@ -90,7 +89,6 @@ def sweep(
 ) -> Sweep:
     """At Ctrl-C the rows so far are returned, and written beside `output` as `NAME.partial.csv`."""
     model, subject = compiler.model, subject_of(compiler, options, network, list(design.over))
-    check_destinations(model, {"sweep": output})
     reached = {pattern: subject.addresses(pattern) for pattern in design.over}
     whole = [p for p, found in reached.items() if all(domain_of(model, a) in WHOLE for a in found)]
     if design.knockouts and not subject.knockouts:

@@ -13,6 +13,7 @@ def read_maps(path: str | Path, network: Network) -> dict[str, list[tuple[str, s
     """The pairs of states of each kind. The columns are `from`, `to` and, optionally, `kind`."""
     table = read_table(Path(path), ("from", "to", "kind"))
     table.require("from", "to")
+    table.refuse_doubt("kind")
     pairs: dict[str, list[tuple[str, str]]] = {kind: [] for kind in KINDS}
     kinds = table.texts("kind") if "kind" in table.columns else [""] * len(table.rows)
     for row, (kind, start, end) in enumerate(zip(kinds, table.texts("from"), table.texts("to"), strict=True)):

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from devlang.diagnostics import Span
+from devlang.diagnostics import Span, fault
 from devlang.ir.expressions import Address, Expression
 from devlang.ir.model import Located
 
 MOST_LEVELS = 10  # a state has one digit a node
 MOST_TABLE_ENTRIES = 2**16
+MOST_NODES, MOST_ENTRIES = 100_000, 2**23
 
 Step = tuple[str, float]
 Generator = Literal["random", "automaton", "threshold", "logic"]
@@ -72,3 +73,19 @@ def number_of(table: Table, levels: int) -> int:
     for digit in reversed(table.entries):
         number = number * levels + digit
     return number
+
+
+def check_size(nodes: int, levels: int, span: Span | None) -> None:
+    if nodes > MOST_NODES:
+        raise fault(span, f"this network is over the limit of {MOST_NODES:,} nodes", "make it smaller")
+    if not 2 <= levels <= MOST_LEVELS:
+        raise fault(span, f"`levels` is {levels:g}", f"a node has 2 to {MOST_LEVELS} levels")
+
+
+def table_size(n: int, k: int, levels: int, span: Span | None) -> int:
+    check_size(n, levels, span)
+    entries = int(levels ** min(k, 64))
+    if entries > MOST_TABLE_ENTRIES or n * entries > MOST_ENTRIES:
+        message = f"the tables are over the limit of {MOST_TABLE_ENTRIES:,} entries each, or {MOST_ENTRIES:,} in all"
+        raise fault(span, message, "give each node fewer inputs")
+    return entries

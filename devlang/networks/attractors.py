@@ -186,6 +186,10 @@ def _gather(
         return found, "the time ran out"
     except search.CyclesTooLongError:
         return found, _TOO_LONG
+    except BaseException as error:
+        if "CancelPython" in str(error):  # how AEON answers Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
     return found, ""
 
 

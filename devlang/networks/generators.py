@@ -3,19 +3,16 @@
 import numpy as np
 
 from devlang.diagnostics import Span, fault
-from devlang.ir.network import MOST_LEVELS, MOST_TABLE_ENTRIES, Table, table_of
+from devlang.ir.network import Table, table_of, table_size
 from devlang.networks.nodes import Node
 from devlang.runtime.arrays import Floats, Keys
-
-MOST_NODES = 100_000
-MOST_ENTRIES = 2**23
 
 
 def random_nodes(
     n: int, k: int, seed: int, bias: float, levels: int, zone: int, quiescent: bool, span: Span | None = None
 ) -> list[Node]:
     """Each wire and table entry is drawn on its own, so a node may read another twice, as in Wuensche's Table 1."""
-    entries = _table_size(n, k, levels, span)
+    entries = table_size(n, k, levels, span)
     if bias > 1:
         raise fault(span, f"`bias` is {bias:g}", "it is the chance of an entry other than 0, so from 0 to 1")
     draws = _uniform(seed, n * (k + entries)).reshape(n, k + entries)
@@ -34,29 +31,13 @@ def random_nodes(
 
 
 def automaton_nodes(rule: int, n: int, radius: int, levels: int, span: Span | None = None) -> list[Node]:
-    entries = _table_size(n, 2 * radius + 1, levels, span)
+    entries = table_size(n, 2 * radius + 1, levels, span)
     table = table_of(rule, levels, entries)
     if table is None:
         message = f"with this radius and these levels, a rule is a number below {levels}^{entries}"
         raise fault(span, message, "check the rule, or raise `radius`")
     offsets = range(-radius, radius + 1)
     return [Node(f"n{i + 1}", levels, tuple((i + offset) % n for offset in offsets), table) for i in range(n)]
-
-
-def check_size(nodes: int, levels: int, span: Span | None) -> None:
-    if nodes > MOST_NODES:
-        raise fault(span, f"this network is over the limit of {MOST_NODES:,} nodes", "make it smaller")
-    if not 2 <= levels <= MOST_LEVELS:
-        raise fault(span, f"`levels` is {levels:g}", f"a node has 2 to {MOST_LEVELS} levels")
-
-
-def _table_size(n: int, k: int, levels: int, span: Span | None) -> int:
-    check_size(n, levels, span)
-    entries = int(levels ** min(k, 64))
-    if entries > MOST_TABLE_ENTRIES or n * entries > MOST_ENTRIES:
-        message = f"the tables are over the limit of {MOST_TABLE_ENTRIES:,} entries each, or {MOST_ENTRIES:,} in all"
-        raise fault(span, message, "give each node fewer inputs")
-    return entries
 
 
 def _uniform(seed: int, count: int) -> Floats:

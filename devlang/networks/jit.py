@@ -31,23 +31,12 @@ def call(kernel: Callable[..., Any], work: int, *arguments: Any) -> Any:
 def compiled(kernel: Any) -> Callable[..., Any]:
     import numba
 
+    from devlang.runtime.machine_code import cache_for
+
     twin = types.FunctionType(kernel.__code__, _namespace())
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder() / "numba")
-    try:
-        dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy")(twin)
-    finally:
-        numba.config.CACHE_DIR = users_folder
-
-    def run(*arguments: Any) -> Any:
-        signature = tuple(map(numba.typeof, arguments))
-        if signature not in dispatcher.signatures:
-            try:
-                dispatcher.compile(signature)
-            except Exception:  # a damaged cache fails in any number of ways; a true fault will come again
-                dispatcher.recompile()
-        return dispatcher(*arguments)
-
-    return run
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(twin)
+    dispatcher._cache = cache_for(twin, cache_folder() / "numba")
+    return dispatcher  # type: ignore[no-any-return]
 
 
 @functools.cache

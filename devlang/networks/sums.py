@@ -55,17 +55,18 @@ def _decisions(circuit: Circuit, terms: Sequence[Term], bound: int) -> int | Non
     if len(terms) > _MOST_DECIDED_TERMS:
         return None
     most = [*itertools.accumulate(map(max, reversed(terms)), initial=0)][::-1]
-    known: list[list[tuple[float, float, int]]] = [[(-math.inf, 0, TRUE), (top + 1, math.inf, FALSE)] for top in most]
+    endless = 4 * most[0] + 4  # whole, as the values may be beyond any float
+    known = [[(-endless, 0, TRUE), (top + 1, endless, FALSE)] for top in most]
     left = _MOST_DECISIONS
 
-    def decide(position: int, needed: int) -> tuple[float, float, int]:
+    def decide(position: int, needed: int) -> tuple[int, int, int]:
         nonlocal left
         intervals = known[position]
         nearest = intervals[bisect.bisect_right(intervals, (needed, math.inf, math.inf)) - 1]
         if needed <= nearest[1] or left <= 0:
             return nearest
         left -= 1
-        low, high, result = -math.inf, math.inf, None
+        low, high, result = -endless, endless, None
         for value, literal in sorted(terms[position].items()):
             start, end, rest = decide(position + 1, needed - value)
             low, high = max(low, start + value), min(high, end + value)

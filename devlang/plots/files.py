@@ -1,5 +1,6 @@
 """Pictures as files: stills, GIF films, and graphs."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
@@ -32,7 +33,8 @@ def save_picture(
     with replacing(path) as temporary, matplotlib.rc_context(SETTINGS):
         subject.plot(kind, ax=canvas, **options)
         dpi = (100 if suffix == ".gif" else 200) if dpi is None else dpi
-        if not 20 <= dpi <= (most := (_MOST_PIXELS / canvas.figure.get_size_inches().prod()) ** 0.5):
+        most = (_MOST_PIXELS / canvas.figure.get_size_inches().prod()) ** 0.5
+        if not 20 <= dpi <= most:
             raise fault(None, f"this picture cannot have {dpi:g} dots per inch", f"choose from 20 to {int(most)}")
         if suffix in GRAPHS:
             _write_graph(canvas, temporary, suffix)
@@ -41,9 +43,11 @@ def save_picture(
             waits = [1000 // FRAMES_A_SECOND] * len(others) + [1000]
             first.save(temporary, "gif", save_all=True, append_images=others, duration=waits if others else 0, loop=0)
         else:
+            picture = io.BytesIO()  # matplotlib's PDF writer hides a failed write behind a fault of its own
             canvas.figure.savefig(
-                temporary, format=suffix[1:], dpi=dpi, bbox_inches="tight", metadata=_NO_DATE.get(suffix)
+                picture, format=suffix[1:], dpi=dpi, bbox_inches="tight", metadata=_NO_DATE.get(suffix)
             )
+            temporary.write_bytes(picture.getvalue())
 
 
 def _write_graph(canvas: Canvas, path: Path, suffix: str) -> None:

@@ -1,9 +1,8 @@
 """The numba target: compiles `kernels.py` as it stands, with loops in the place of NumPy's slices.
 
-Only this and `intrinsics` import numba, and they are never inlined.
+Only this, `intrinsics` and `machine_code` import numba, and they are never inlined.
 """
 
-import contextlib
 import functools
 import inspect
 import types
@@ -12,13 +11,13 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 from numba.core.compiler import Compiler
 
 from devlang.cache import kernel_folder
 from devlang.runtime import brackets, chance, crew, functions, history, kernels, loops, tiles, vector_math
 from devlang.runtime.intrinsics import INTRINSICS, KERNEL_SIGNATURE, job_of
+from devlang.runtime.machine_code import cache_for
 
 _CALLED_BY_MODELS = (
     "sqrt_sigmoid", "logistic", "hill", "wrap", "nearest_image", "slack", "position", "position_slope", "sample",
@@ -27,7 +26,7 @@ _CALLED_BY_MODELS = (
 # So that loops vectorise; and from `try_step` on, so that `Work` is not copied from call to call.
 _INLINED = (
     "mix", "standard_uniform", "standard_normal", "polynomial", "positive_power", "turn_cosine", "scaled", "side",
-    "try_step", "whole_step", "step_error", "error_sums", "evaluate", "combine", "slopes_at", "share_out",
+    "dips", "try_step", "whole_step", "step_error", "error_sums", "evaluate", "combine", "slopes_at", "share_out",
     "keeps_last_stage", "stage_time", "copy", "pieces", "combining", "evaluating", "summing", "stepping_tiles",
 )  # fmt: skip
 ENTRY_POINTS = (
@@ -44,29 +43,6 @@ ENTRY_POINTS = (
 # Sums may be reordered only where the result steers the solver; no flag assumes that values are finite.
 _SUMS = ("scaled_sums", "zero_if_finite", "strays", "verdict")
 _EXACT = {"contract", "nsz"}
-
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """numba's cache, kept in devlang's folder. A damaged entry or a full disk only means compiling again."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(kernel_folder())
-        try:
-            super().__init__(function)
-        finally:
-            numba.config.CACHE_DIR = before
-
-    def load_overload(self, *key: Any) -> Any:
-        try:
-            return super().load_overload(*key)
-        except Exception:  # unpickling can raise anything
-            with contextlib.suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, *entry: Any) -> None:
-        with contextlib.suppress(OSError):
-            super().save_overload(*entry)
 
 
 def _rebound(function: Callable[..., Any], namespace: dict[str, Any]) -> Any:
@@ -103,7 +79,7 @@ def compiled() -> Mapping[str, Any]:
                 _nrt=False,
             )
             if name in ENTRY_POINTS or name in _CALLED_BY_MODELS:
-                namespace[name]._cache = _Cache(twin)
+                namespace[name]._cache = cache_for(twin, kernel_folder())
     namespace |= {name: job_of(namespace[name]) for name in jobs}
     namespace |= INTRINSICS | {"each": range, "whole": int}
     return namespace
@@ -130,7 +106,7 @@ def kernel(function: Callable[..., None], sums_lists: bool = False) -> Any:
     twin = _rebound(function, dict(compiled()) | own | {"np": np})
     options = {"error_model": "numpy", "fastmath": _EXACT | ({"reassoc"} if sums_lists else set()), "_nrt": False}
     built: Any = CFunc(twin, (KERNEL_SIGNATURE.args, numba.void), locals={}, options=options, pipeline_class=_Unaliased)
-    built._cache = _Cache(twin)
+    built._cache = cache_for(twin, kernel_folder())
     built.compile()
     return built
 

@@ -21,6 +21,9 @@ BUSY, ARRIVED, PENDING, MOVED, FAILED = range(5)
 # The entries of `Work.clock`.
 TIME, STEP, ORIGIN, LAST_ERROR, LEAST_SCAN, STEPS, REACH, ERROR, RECORDED = range(9)
 NEVER = 2.0
+# a/(K + a) is nearly 1 on both sides of its pole, so a step can take `a` from far above 0 to far below it and show
+# hardly any error. Such a step is held to a tolerance this much tighter.
+DIP_CAUTION = 1000.0
 _SLICE = 2**14
 # Five samples give a quartic, and the sixth tests it.
 SAMPLED_AT = (0.0, 0.25, 0.5, 0.75, 1.0, 0.35)
@@ -44,6 +47,7 @@ class Work(NamedTuple):
     samples: Floats
     first: Floats  # for each object, the first sample at which a sign has changed
     doubt: Floats
+    divisors: tuple[int, int]  # the range of rows that the rates divide by
     moving: int  # the row of the first coordinate
     anchor: Floats
     leeway: float  # how far from its anchor an object may be before the lists of neighbours are stale
@@ -85,6 +89,11 @@ def share_out(w: Work, job: Any) -> Any:
 
 def objects_of(share: Share, n: int) -> Any:
     return each(n)
+
+
+def pieces(share: Share, n: int, low: int, high: int) -> tuple[Any, int]:
+    """A share of some whole rows of flat values: where its pieces start, and their length."""
+    return (low,), high - low
 
 
 def total(x: Any) -> Any:
@@ -158,12 +167,28 @@ def step_error(w: Work, method: Method, h: float, limits: Limits) -> float:
 
 @shared
 def zero_if_finite(share: Share, values: Floats, n: int) -> tuple[float, float]:
-    zero = 0.0
-    for row in range(0, len(values), n):
-        x = values[row:]
-        for i in objects_of(share, n):
+    (starts, length), zero = pieces(share, n, 0, len(values)), 0.0
+    for start in starts:
+        x = values[start:]
+        for i in each(length):
             zero += total(0.0 * x[i])
     return zero, 0.0
+
+
+def dips(before: Any, after: Any, atol: float) -> Any:
+    return (before > 0.0) & (after < -10.0 * atol)
+
+
+@shared
+def counting_dips(
+    share: Share, y: Floats, trial: Floats, n: int, rows: tuple[int, int], atol: float
+) -> tuple[float, float]:
+    (starts, length), count = pieces(share, n, rows[0] * n, rows[1] * n), 0
+    for start in starts:
+        before, after = y[start:], trial[start:]
+        for i in each(length):
+            count += total(dips(before[i], after[i], atol))
+    return float(count), 0.0
 
 
 def good_growth(error: Any, last_error: Any) -> Any:
@@ -204,9 +229,10 @@ def draw_kicks(system: Any, w: Work, t: float, h: float) -> None:
 
 @shared
 def drawing(share: Share, kicks: Floats, streams: Keys, count: Any, scale: float, n: int) -> None:
-    for row in range(0, len(kicks), n):
-        kick, stream = kicks[row:], streams[row:]
-        for i in objects_of(share, n):
+    starts, length = pieces(share, n, 0, len(kicks))
+    for start in starts:
+        kick, stream = kicks[start:], streams[start:]
+        for i in each(length):
             kick[i] *= scale * standard_normal(stream[i], count)
 
 
@@ -377,6 +403,12 @@ def advance(
         if method.adaptive:
             shortest = 2e-15 * t + 1e-100
             error = 0.1 if limits.leaps and step < 20.0 * shortest and 1.0 < error < np.inf else error
+            if (
+                error <= 1.0
+                and w.divisors[1]
+                and share_out(w, counting_dips(w.y, w.trial, w.n, w.divisors, limits.atol))[0]
+            ):
+                error *= DIP_CAUTION
             if not error <= 1.0:
                 clock[STEP] = step * growth(error)
                 if clock[STEP] < shortest:

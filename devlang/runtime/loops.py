@@ -47,10 +47,10 @@ def objects_of(share: Share, n: int) -> range:
 
 
 def pieces(share: Share, n: int, low: int, high: int) -> tuple[range, int]:
-    """Where a share of the objects starts in each row of flat values, and its length. Its thread has them in cache."""
+    """A thread has the same objects in every row, and so in its cache."""
     first, last = share[1] * _OBJECTS, min(share[2] * _OBJECTS, n)
     length = high - low if last - first == n else last - first
-    return range(low + first, high, max(n, length)), length
+    return range(low + first, high, max(n, length, 1)), length
 
 
 def evaluate(system: Ints, w: Work, function: int, t: float, y: Floats, out: Floats) -> None:

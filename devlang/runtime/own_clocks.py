@@ -14,7 +14,20 @@ from devlang.runtime.census import growth_to_aim_for, stopping_time
 from devlang.runtime.errors import RunError
 from devlang.runtime.events import Course, locate, refuse_chatter
 from devlang.runtime.functions import slack
-from devlang.runtime.kernels import NEVER, STEP, TIME, Work, confine, growth, norm, scaled, side, stages_of
+from devlang.runtime.kernels import (
+    DIP_CAUTION,
+    NEVER,
+    STEP,
+    TIME,
+    Work,
+    confine,
+    dips,
+    growth,
+    norm,
+    scaled,
+    side,
+    stages_of,
+)
 from devlang.runtime.lineage import final_ids, joined_events, ordered_events, places_in_line
 from devlang.runtime.progress import Run
 from devlang.runtime.rounds import Events, Registry, overgrown, settle
@@ -201,6 +214,10 @@ class OwnClocks:
         )
         squares = errors.reshape(lanes.v.shape) ** 2
         error = norm(squares.sum(axis=0), np.square(squares * squares).sum(axis=0), len(squares))
+        if w.divisors[1]:
+            rows = slice(*w.divisors)
+            dipped = dips(lanes.v[rows], w.trial.reshape(lanes.v.shape)[rows], self.run.progress.atol).any(axis=0)
+            error = np.where(dipped & (error <= 1), DIP_CAUTION * error, error)
         good, stride = error <= 1, h * growth(error)
         if (failed := ~good & ~ended & (stride < 2e-15 * lanes.origin + 1e-100)).any():
             if lanes.spec.switches:

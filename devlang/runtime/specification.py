@@ -133,6 +133,7 @@ class Specification(NamedTuple):
     timetable: tuple[str, ...] | None = None  # where no state bears on any choice, the constants that do
     own_clocks: bool = False
     still_unless: tuple[str, ...] | None = None  # if these decay rates are 0, no value moves
+    divisors: tuple[int, int] = (0, 0)  # a range of rows that holds the states which a rate divides by
     local_rates: bool = False  # whether `rates` read only the object, and its neighbours' values as they stand
     may_pulse: bool = False  # whether a rate or guard could come and go within a long step, unseen
     neighbourhoods: tuple[str, ...] = ()  # the lists of neighbours that `rates` and `atoms` use

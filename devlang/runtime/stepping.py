@@ -160,6 +160,7 @@ class Workshop:
             samples=samples.reshape(len(SAMPLED_AT), atoms),
             first=first,
             doubt=doubt,
+            divisors=spec.divisors,
             moving=len(spec.states),
             anchor=tissue.anchor if listed else _NO_TABLE,
             leeway=tissue.skin / 2,

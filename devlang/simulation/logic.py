@@ -7,8 +7,7 @@ import numpy as np
 from devlang.diagnostics import fault, listing
 from devlang.ir.expressions import AGE, ONE, TIME, ZERO, Aggregate, Call, Expression, Name
 from devlang.ir.model import Model, Rule
-from devlang.ir.network import Network
-from devlang.networks.generators import check_size
+from devlang.ir.network import Network, check_size
 from devlang.networks.nodes import Node, input_node
 from devlang.simulation.binding import Overrides
 from devlang.simulation.networks import clamps_of

@@ -134,12 +134,18 @@ def _deferring_interrupts() -> Iterator[threading.Event]:
         yield flag
         return
 
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
     def note(*_: object) -> None:
         flag.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        restore()
 
-    before = signal.signal(signal.SIGINT, note)
+    # A cluster's scheduler ends a job with SIGTERM. A program that has its own use for that keeps it.
+    numbers = [signal.SIGINT, *[signal.SIGTERM] * (signal.getsignal(signal.SIGTERM) is signal.SIG_DFL)]
+    before = {number: signal.signal(number, note) for number in numbers}
     try:
         yield flag
     finally:
-        signal.signal(signal.SIGINT, before)
+        restore()

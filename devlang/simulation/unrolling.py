@@ -11,9 +11,8 @@ from devlang.diagnostics import Span, fault
 from devlang.ir.dependencies import Dependencies
 from devlang.ir.expressions import DISTANCE, TIME, Aggregate, Draw, Expression, Name
 from devlang.ir.model import Clamp, Coupling, Rule
-from devlang.ir.network import Postfix, Step
+from devlang.ir.network import Postfix, Step, check_size
 from devlang.networks.flattening import At, Expansion, flatten
-from devlang.networks.generators import check_size
 from devlang.runtime.arrays import Array, Bools
 from devlang.simulation.snapshot import Snapshot
 

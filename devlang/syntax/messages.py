@@ -31,6 +31,8 @@ _STRAY_CURES = {
     **dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "write a power with `^`, as in `a^2` or `10^-3`"),
     "√": "write `sqrt(…)`",
     "→": "write `->`",
+    "—": "write `-`",
+    "∼": "a continuous rule's arrow is `~>`",
     "~": "a continuous rule's arrow is `~>`",
     "\\": "a statement goes on by itself after an operator or a comma, and inside brackets",
 }
@@ -92,12 +94,16 @@ def _slip(last: Token | None, token: Token, expected: set[str]) -> str:
             return "put `if … then … else …` in parentheses"
         return f"`{token}` is a reserved word; as a name it needs backticks"
     if last is not None and last.type == "NUMBER":
+        if token == "," and touching and "," not in expected:
+            return "a number has a decimal point, as in `0.5`"
         if token == "." and touching:
             return f"a number needs a digit after its point: write `{last}.0`"
         if (
             token.type == "NAME" and (touching or ("^" in expected and not suggestion(token, expected)))
         ) or token == "(":
             return "write `*` to multiply; a name that starts with a digit needs backticks"
+    if last == "," and token.type == "NUMBER" and touching:
+        return "a number has a decimal point, as in `0.5`"
     if last in ("when", "during", "at", "every", "let") and "[" in expected and token.type != "LPAR":
         return f"`{last}` belongs to the rule, not to one of its outputs"
     if last == "*" and token == "*":

@@ -40,3 +40,12 @@ def test_events_and_stops(guard, expected, most_stops, backend, monkeypatch):
     done = devlang.loads(MODEL.format(guard=guard)).simulate(backend=backend).final.columns["done"]
     np.testing.assert_allclose(done, expected, atol=1e-8)
     assert len(stops) <= most_stops
+
+
+def test_a_strength_is_watched_although_a_guard_with_the_same_comparison_is_not():
+    model = devlang.loads("""space line; type c { state a = -1, b, d }
+        rule clock: c ~> c { a' += 1 / (1 + index) }
+        rule talk: c with c ~> c { strength = a; b' += 1 }
+        rule mark: c ~> c { during 8 .. 9; when a > 0; d' += 1 }
+        start { 4 c }; run { until = 10; record at 10 }""")
+    np.testing.assert_allclose(model.simulate().final.columns["b"], [9, 8, 7, 6])
