@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -133,15 +133,17 @@ def attractors(
         hint = threading.Timer(10, report.notes, [["`--time SECONDS` ends a long search, and keeps what it has found"]])
         hint.daemon = True
         hint.start()
-    if trap_spaces:
-        report.trap_spaces(net, net.trap_spaces(time=time, limit=limit), json, everything)
-    elif fixed_points and count:
-        report.count(net, net.count_fixed_points(time=time), "", json)
-    else:
-        found = net.attractors(
-            update.value, sample=sample, seed=seed, fixed_points=fixed_points, basins=sizes, time=time, limit=limit
-        )
-        report.count(net, len(found), found.note, json) if count else report.attractors(found, json, everything)
+    on_aeon = trap_spaces or update is Update.asynchronous
+    with _ending_at_once() if on_aeon and time is None else nullcontext():  # a timed search has a process to end
+        if trap_spaces:
+            report.trap_spaces(net, net.trap_spaces(time=time, limit=limit), json, everything)
+        elif fixed_points and count:
+            report.count(net, net.count_fixed_points(time=time), "", json)
+        else:
+            found = net.attractors(
+                update.value, sample=sample, seed=seed, fixed_points=fixed_points, basins=sizes, time=time, limit=limit
+            )
+            report.count(net, len(found), found.note, json) if count else report.attractors(found, json, everything)
 
 
 _EXCLUSIVE = {
@@ -222,7 +224,7 @@ def learn(
 
 @contextmanager
 def _ending_at_once() -> Iterator[None]:
-    """The BDD library can keep Python from seeing Ctrl-C for many seconds, and there is nothing to tidy."""
+    """The solvers can keep Python from seeing Ctrl-C for many seconds, and there is nothing to tidy."""
     before = signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         yield

@@ -41,7 +41,7 @@ ENTRY_POINTS = (
     "serve",
 )
 # Sums may be reordered only where the result steers the solver; no flag assumes that values are finite.
-_SUMS = ("scaled_sums", "zero_if_finite", "strays", "verdict")
+_SUMS = ("scaled_sums", "zero_if_finite", "walled_sums", "strays", "verdict")
 _EXACT = {"contract", "nsz"}
 
 

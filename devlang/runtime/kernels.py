@@ -154,8 +154,26 @@ def norm(squares: Any, eighths: Any, count: int) -> Any:
     return np.maximum(np.sqrt(squares / max(count, 1)), 0.05 * eighths**0.125)
 
 
+def walled_sums(w: Work, method: Method, h: float, limits: Limits) -> tuple[float, float]:
+    """A coordinate is held relative to the population's mean one, or each arrival at a wall at 0 would be timed to
+    `atol`, and stop everyone for dozens of steps."""
+    first, last, size = w.moving * w.n, (w.moving + len(w.walls)) * w.n, 0.0
+    places, squares, eighths = w.y[first:last], 0.0, 0.0
+    for i in each(len(places)):
+        size += total(np.abs(places[i]))
+    loose = max(limits.atol, limits.rtol * size / len(places))
+    for low, high, atol in ((0, first, limits.atol), (first, last, loose), (last, w.plain, limits.atol)):
+        part = error_sums(w, method.error, h, low, high, limits.rtol, atol)
+        squares, eighths = squares + part[0], eighths + part[1]
+    return squares, eighths
+
+
 def step_error(w: Work, method: Method, h: float, limits: Limits) -> float:
-    squares, eighths = error_sums(w, method.error, h, 0, w.plain, limits.rtol, limits.atol)
+    squares, eighths = (
+        walled_sums(w, method, h, limits)
+        if len(w.walls)
+        else error_sums(w, method.error, h, 0, w.plain, limits.rtol, limits.atol)
+    )
     error = norm(squares, eighths, w.plain)
     if len(w.y) > w.plain:
         # Sensitivities only steer a search, so they are held more loosely.

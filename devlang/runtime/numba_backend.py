@@ -80,7 +80,7 @@ class NumbaBackend(Backend):
         if (threads == 1 and size < _TILED_FROM) or self.header[1] > 1 or tissue.directions or tissue.fixed_step:
             return _UNTILED
         stencils = [tissue.links(name) for name in spec.neighbourhoods]
-        if varies(tissue.pace) or not all(isinstance(links, Stencil) for links in stencils):
+        if varies(tissue.pace) or len(tissue.space.walls) or not all(isinstance(links, Stencil) for links in stencils):
             return _UNTILED
         rows, span = len(tissue.v), max((links.span for links in stencils if isinstance(links, Stencil)), default=0)
         margin = (span * STAGES + 7) // 8 * 8

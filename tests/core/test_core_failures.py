@@ -256,3 +256,16 @@ def test_a_home_that_cannot_be_written(tmp_path):
     """A home under a plain file refuses even the superuser."""
     (tmp_path / "file").touch()
     assert_runs(tmp_path, "numpy", {"HOME": str(tmp_path / "file" / "home"), "XDG_CACHE_HOME": "", "DEVLANG_CACHE": ""})
+
+
+def test_damaged_machine_code_is_compiled_again(tmp_path):
+    (tmp_path / "m.dvl").write_text("network n = random(n = 21, k = 2, seed = 1)")
+    command = [sys.executable, "-m", "devlang", "basins", "m.dvl", "--json"]
+    options = {"cwd": tmp_path, "env": os.environ | {"DEVLANG_CACHE": str(tmp_path / "cache")}}
+    before = subprocess.check_output(command, **options)
+    entries = [*tmp_path.rglob("*.nbc")]
+    for entry in entries:
+        whole = entry.read_bytes()
+        entry.write_bytes(whole[:1000] + bytes(3000) + whole[4000:])
+    assert entries
+    assert subprocess.check_output(command, **options) == before

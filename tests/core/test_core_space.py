@@ -11,6 +11,9 @@ from scipy import stats
 from scipy.integrate import solve_ivp
 from scipy.linalg import expm
 
+import devlang
+from devlang.runtime import kernels
+
 ROW = math.sqrt(3) / 2
 # Each space, with the period of each coordinate, or 0.
 LATTICES = {
@@ -267,3 +270,19 @@ def test_openvt_chain_widths(backend):
     run { until = 5; record at 0.5, 1, 2, 5; method = euler; step = 0.001 }"""
     widths = simulate(text, backend).measures["width"]
     np.testing.assert_allclose(widths, [8.28782, 8.95162, 9.40938, 9.74428], atol=2e-5, rtol=0)
+
+
+def test_a_wall_at_zero_costs_no_more_steps_than_one_elsewhere(monkeypatch):
+    steps, try_step = [], kernels.try_step
+    monkeypatch.setattr(kernels, "try_step", lambda *given: (steps.append(1), try_step(*given))[1])
+
+    def run(low):
+        steps.clear()
+        text = f"""space free({low} .. {low + 12}, {low} .. {low + 12}); type c
+        force f: c with c {{ push = 1.5 - distance; within 1.5 }}
+        start {{ 150 c {{ x = {low} + uniform(0, 12); y = {low} + uniform(0, 12) }} }}; run {{ until = 1; record at 1 }}"""
+        return devlang.loads(text).simulate(backend="numpy").final.columns["x"] - low, len(steps)
+
+    (at_zero, count), (shifted, other_count) = run(0), run(5)
+    np.testing.assert_allclose(at_zero, shifted, atol=3e-3)
+    assert count < 1.6 * other_count
