@@ -28,6 +28,7 @@ _INLINED = (
     "mix", "standard_uniform", "standard_normal", "polynomial", "positive_power", "turn_cosine", "scaled", "side",
     "dips", "try_step", "whole_step", "step_error", "error_sums", "evaluate", "combine", "slopes_at", "share_out",
     "keeps_last_stage", "stage_time", "copy", "pieces", "combining", "evaluating", "summing", "stepping_tiles",
+    "load", "store", "step_tile",
 )  # fmt: skip
 ENTRY_POINTS = (
     "advance",

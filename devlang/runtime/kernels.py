@@ -286,7 +286,7 @@ def keeps_last_stage(system: Any, w: Work, method: Method) -> bool:
 def try_step(
     system: Any, w: Work, method: Method, limits: Limits, t: float, reach: float, fresh: bool, dense: bool
 ) -> float:
-    """Unless the step must be `dense`, a target need keep only its result; `tiles` does."""
+    """Unless the step must be `dense`, a target need keep only what its next step reads; `tiles` does."""
     return whole_step(system, w, method, limits, t, reach, fresh)
 
 
@@ -399,7 +399,7 @@ def advance(
 ) -> int:
     """Take steps toward `limits.end`, ending one at each of `stops`, until something needs the caller."""
     clock, fresh, stop, status, swapped = w.clock, True, 0, BUSY, False
-    for _ in range(budget):
+    for turn in range(budget):
         t, h = clock[TIME], clock[STEP]
         while stop < len(stops) and stops[stop] <= t + slack(t):
             stop += 1
@@ -412,14 +412,13 @@ def advance(
         reach = limits.end if reach >= limits.end - slack(reach) else reach
         clock[REACH], step, done = reach, reach - t, int(clock[RECORDED])
         pending = reach > limits.horizon + slack(limits.horizon)
-        dense = (
-            pending or len(w.signs) + len(w.delayed) > 0 or (done < len(times) and times[done] < reach - slack(reach))
-        )
+        shortest, records_within = 2e-15 * t + 1e-100, done < len(times) and times[done] < reach - slack(reach)
+        may_return = pending or reach == limits.end or turn == budget - 1 or step < 20.0 * shortest
+        dense = may_return or records_within or len(w.signs) + len(w.delayed) > 0
         # Rounded, so that the steps are the same however a target splits the sum.
         error = np.ceil(try_step(system, w, method, limits, t, reach, fresh, dense) * 2.0**20) / 2.0**20
         fresh = not method.adaptive
         if method.adaptive:
-            shortest = 2e-15 * t + 1e-100
             error = 0.1 if limits.leaps and step < 20.0 * shortest and 1.0 < error < np.inf else error
             if (
                 error <= 1.0

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from devlang.runtime.arrays import Ints
+from devlang.runtime.arrays import Floats, Ints
 from devlang.runtime.crew import divide
 from devlang.runtime.kernels import RATES, Limits, Share, Work, norm, shared, stage_time, whole_step
 from devlang.runtime.loops import HEADER, TILING, add_stages, call, copy_chunk, piece_sums
@@ -48,38 +48,78 @@ def stepping_tiles(
     fresh: bool,
     dense: bool,
 ) -> tuple[float, float]:
-    n, width, margin, span, h = w.n, system[WIDTH], system[MARGIN], system[SPAN], reach - t
-    rows, context = len(w.y) // n, np.int64(system.ctypes.data) + 8 * HEADER
-    own, squares, eighths = w.tiles[share[0]], 0.0, 0.0
-    start, result = own[STAGES], own[STAGES + 1]
-    # A seat with one tile still has its last stage, if the step before was taken: that ended where this begins.
-    known = not fresh and share[2] - share[1] == 1 and own[-1, -1] == t
-    own[-1, -1] = reach
+    """A seat with only one tile keeps it from step to step, and passes on only the rims that its neighbours read."""
+    own, rows, core = w.tiles[share[0]], len(w.y) // w.n, system[WIDTH] - 2 * system[MARGIN]
+    start, result, squares, eighths = own[STAGES], own[STAGES + 1], 0.0, 0.0
+    stays = core * w.crew[0] >= w.n
+    # The step before was taken if it ended where this one begins.
+    taken, own[-1, -1] = stays and not fresh and own[-1, -1] == t, reach
     for tile in range(share[1], share[2]):
-        low = tile * (width - 2 * margin)
-        high, first = min(low + width - 2 * margin, n), max(low - margin, 0)
-        last = min(high + margin, n)
+        low, high = tile * core, min(tile * core + core, w.n)
+        first, last = max(low - system[MARGIN], 0), min(high + system[MARGIN], w.n)
+        if taken:
+            copy_chunk(start, result)
+            load(start, w, first, first, low)
+            load(start, w, first, high, last)
+        elif fresh or not stays:
+            load(start, w, first, first, last)
+        step_tile(system, w, own, method, t, reach, (first, low, high, last), taken)
+        if dense or w.divisors[1] or not stays:
+            store(w.trial, w, result, first, low, high)
+            if stays:
+                store(w.y, w, start, first, low, high)
+        else:
+            store(w.trial, w, result, first, low, min(low + system[MARGIN], high))
+            store(w.trial, w, result, first, max(high - system[MARGIN], low), high)
+        for stage in range(STAGES * dense):
+            store(w.k[stage], w, own[stage], first, low, high)
         for row in range(rows):
-            copy_chunk(start[row * width : row * width + last - first], w.y[row * n + first :])
-        for stage in range(STAGES):
-            if stage:
-                add_stages(result, start, 1.0, h, method.weights[stage], own, stage, 0)
-            # At each stage one more span of the rim goes wrong, and whole vectors of that are left out.
-            rim = (stage + 1) * span // 8 * 8
-            moment = stage_time(w, method, stage, t, reach) if stage else t
-            values = np.int64((result if stage else start).ctypes.data) - 8 * first
-            slopes = np.int64(own[stage].ctypes.data) - 8 * first
-            begin, end = first + rim * (first > 0), last - rim * (last < n)
-            if known and not stage:
-                copy_chunk(own[0], own[STAGES - 1])
-                call(system[2 * RATES], context, 0, moment, values, slopes, width, begin, low)
-                begin = high
-            call(system[2 * RATES], context, 0, moment, values, slopes, width, begin, end)
-        for row in range(rows):
-            there, here = row * n + low, row * width + low - first
-            copy_chunk(w.trial[there : there + high - low], result[here:])
-            for stage in range(STAGES * dense):
-                copy_chunk(w.k[stage, there : there + high - low], own[stage, here:])
-            part = piece_sums(start, result, own, method.error, h, here, here + high - low, limits.rtol, limits.atol)
+            here = row * system[WIDTH] - first
+            part = piece_sums(
+                start, result, own, method.error, reach - t, here + low, here + high, limits.rtol, limits.atol
+            )
             squares, eighths = squares + part[0], eighths + part[1]
     return squares, eighths
+
+
+def load(tile: Floats, w: Work, first: int, low: int, high: int) -> None:
+    """Some objects' values, into a tile that begins at the object `first`."""
+    rows = len(w.y) // w.n
+    for row in range(rows):
+        here = row * (len(tile) // rows) - first
+        copy_chunk(tile[here + low : here + high], w.y[row * w.n + low :])
+
+
+def store(values: Floats, w: Work, tile: Floats, first: int, low: int, high: int) -> None:
+    rows = len(w.y) // w.n
+    for row in range(rows):
+        copy_chunk(values[row * w.n + low : row * w.n + high], tile[row * (len(tile) // rows) + low - first :])
+
+
+def step_tile(
+    system: Ints,
+    w: Work,
+    own: Floats,
+    method: Method,
+    t: float,
+    reach: float,
+    ends: tuple[int, int, int, int],
+    goes_on: bool,
+) -> None:
+    """The stages and the result. If the tile `goes_on`, its own objects' first stage is the last one that it has."""
+    (first, low, high, last), start, result = ends, own[STAGES], own[STAGES + 1]
+    rates, context = system[2 * RATES], np.int64(system.ctypes.data) + 8 * HEADER
+    for stage in range(STAGES):
+        if stage:
+            add_stages(result, start, 1.0, reach - t, method.weights[stage], own, stage, 0)
+        # At each stage one more span of the rim goes wrong, and whole vectors of that are left out.
+        rim = (stage + 1) * system[SPAN] // 8 * 8
+        moment = stage_time(w, method, stage, t, reach) if stage else t
+        values = np.int64((result if stage else start).ctypes.data) - 8 * first
+        slopes = np.int64(own[stage].ctypes.data) - 8 * first
+        begin, end = first + rim * (first > 0), last - rim * (last < w.n)
+        if goes_on and not stage:
+            copy_chunk(own[0], own[STAGES - 1])
+            call(rates, context, 0, moment, values, slopes, system[WIDTH], begin, low)
+            begin = high
+        call(rates, context, 0, moment, values, slopes, system[WIDTH], begin, end)

@@ -28,6 +28,8 @@ def circuit(space, count, more="", method=""):
 
 CROWDS = {
     "a tile each": circuit("line", 2501, "rule s: c -> d { at 1; when a > 0.5 }"),
+    "a tile each, with a divisor": circuit("line", 2501, "rule s: c ~> c { a' += -3 * b / (2 + b) }"),
+    "a tile each, stiff": circuit("line", 2501, "rule s: c ~> c { b' += 400 * (a - b) }"),
     "many tiles": circuit("line(0 .. 30000)", 30001, "rule s: c -> nothing { at 1; when a > 0.5 }"),
     "tiles of a sheet": circuit("grid(9, 2000)", "all"),
     "sheet with a total": circuit("grid(160, 160)", "all", "rule s: c ~> c { a' += 0.1 * mean(all c.b) }"),
@@ -35,7 +37,7 @@ CROWDS = {
     "delay and events": circuit(
         "line",
         13001,
-        "rule s: c ~> c { a' += delay(b, 0.7) }; rule t: c -> nothing { when index == 9000 and time + a > 2 }",
+        "rule s: c ~> c { a' += delay(b, 0.7) }; rule t: c -> nothing { when index == 13000 and time + a > 2 }",
     ),
     "colony": """space free(2)
         type c { state a }
