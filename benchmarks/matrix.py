@@ -202,10 +202,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["DEVLANG_CACHE"] = os.environ.get("BENCHMARK_CACHE", f"{scratch}/cache")
-        for size, objects in (("serial", 30), ("threaded", 20_000)):
-            Path("m.dvl").write_text(circuit(objects=objects))
-            seconds, _ = process("-m", "devlang", "run", "m.dvl", "--backend", "numba")
-            print(f"The first {size} run on numba: {duration(seconds)}")
+        Path("m.dvl").write_text(circuit())
+        seconds, _ = process("-m", "devlang", "run", "m.dvl", "--backend", "numba")
+        print(f"The first run on numba: {duration(seconds)}")
         for name in sys.argv[1:] or parts:
             print()
             parts[name]()

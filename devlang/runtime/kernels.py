@@ -18,6 +18,8 @@ from devlang.runtime.methods import DEGREE, STAGES, Method
 RATES, ATOMS, NOISE = range(3)
 # Why `advance` came back. After PENDING the step is made, and it is for the caller to take it.
 BUSY, ARRIVED, PENDING, MOVED, FAILED = range(5)
+# How much of a step must be left in `Work`.
+ONLY_ERROR, ALL_VALUES, ALL_STAGES = range(3)
 # The entries of `Work.clock`.
 TIME, STEP, ORIGIN, LAST_ERROR, LEAST_SCAN, STEPS, REACH, ERROR, RECORDED = range(9)
 NEVER = 2.0
@@ -284,9 +286,9 @@ def keeps_last_stage(system: Any, w: Work, method: Method) -> bool:
 
 
 def try_step(
-    system: Any, w: Work, method: Method, limits: Limits, t: float, reach: float, fresh: bool, dense: bool
+    system: Any, w: Work, method: Method, limits: Limits, t: float, reach: float, fresh: bool, wanted: int
 ) -> float:
-    """Unless the step must be `dense`, a target need keep only what its next step reads; `tiles` does."""
+    """A target need leave in `w` only what is `wanted`, and what its own next step reads; `tiles` does."""
     return whole_step(system, w, method, limits, t, reach, fresh)
 
 
@@ -413,10 +415,11 @@ def advance(
         clock[REACH], step, done = reach, reach - t, int(clock[RECORDED])
         pending = reach > limits.horizon + slack(limits.horizon)
         shortest, records_within = 2e-15 * t + 1e-100, done < len(times) and times[done] < reach - slack(reach)
-        may_return = pending or reach == limits.end or turn == budget - 1 or step < 20.0 * shortest
-        dense = may_return or records_within or len(w.signs) + len(w.delayed) > 0
+        may_return = reach == limits.end or turn == budget - 1 or step < 20.0 * shortest
+        dense = pending or records_within or len(w.signs) + len(w.delayed) > 0
+        wanted = ALL_STAGES if dense else ALL_VALUES if may_return or w.divisors[1] else ONLY_ERROR
         # Rounded, so that the steps are the same however a target splits the sum.
-        error = np.ceil(try_step(system, w, method, limits, t, reach, fresh, dense) * 2.0**20) / 2.0**20
+        error = np.ceil(try_step(system, w, method, limits, t, reach, fresh, wanted) * 2.0**20) / 2.0**20
         fresh = not method.adaptive
         if method.adaptive:
             error = 0.1 if limits.leaps and step < 20.0 * shortest and 1.0 < error < np.inf else error

@@ -10,7 +10,18 @@ import numpy as np
 
 from devlang.runtime.arrays import Floats, Ints
 from devlang.runtime.crew import divide
-from devlang.runtime.kernels import RATES, Limits, Share, Work, norm, shared, stage_time, whole_step
+from devlang.runtime.kernels import (
+    ALL_STAGES,
+    ONLY_ERROR,
+    RATES,
+    Limits,
+    Share,
+    Work,
+    norm,
+    shared,
+    stage_time,
+    whole_step,
+)
 from devlang.runtime.loops import HEADER, TILING, add_stages, call, copy_chunk, piece_sums
 from devlang.runtime.methods import STAGES, Method
 
@@ -27,12 +38,12 @@ def keeps_last_stage(system: Any, w: Work, method: Method) -> bool:
 
 
 def try_step(
-    system: Any, w: Work, method: Method, limits: Limits, t: float, reach: float, fresh: bool, dense: bool
+    system: Any, w: Work, method: Method, limits: Limits, t: float, reach: float, fresh: bool, wanted: int
 ) -> float:
     if keeps_last_stage(system, w, method):
         return whole_step(system, w, method, limits, t, reach, fresh)
     tiles = (w.n - 1) // (system[WIDTH] - 2 * system[MARGIN]) + 1
-    squares, eighths = divide(w.crew, stepping_tiles(system, w, method, limits, t, reach, fresh, dense), tiles)
+    squares, eighths = divide(w.crew, stepping_tiles(system, w, method, limits, t, reach, fresh, wanted), tiles)
     return norm(squares, eighths, len(w.y))  # type: ignore[no-any-return]
 
 
@@ -46,7 +57,7 @@ def stepping_tiles(
     t: float,
     reach: float,
     fresh: bool,
-    dense: bool,
+    wanted: int,
 ) -> tuple[float, float]:
     """A seat with only one tile keeps it from step to step, and passes on only the rims that its neighbours read."""
     own, rows, core = w.tiles[share[0]], len(w.y) // w.n, system[WIDTH] - 2 * system[MARGIN]
@@ -64,14 +75,14 @@ def stepping_tiles(
         elif fresh or not stays:
             load(start, w, first, first, last)
         step_tile(system, w, own, method, t, reach, (first, low, high, last), taken)
-        if dense or w.divisors[1] or not stays:
+        if wanted != ONLY_ERROR or not stays:
             store(w.trial, w, result, first, low, high)
             if stays:
                 store(w.y, w, start, first, low, high)
         else:
             store(w.trial, w, result, first, low, min(low + system[MARGIN], high))
             store(w.trial, w, result, first, max(high - system[MARGIN], low), high)
-        for stage in range(STAGES * dense):
+        for stage in range(STAGES * (wanted == ALL_STAGES)):
             store(w.k[stage], w, own[stage], first, low, high)
         for row in range(rows):
             here = row * system[WIDTH] - first
