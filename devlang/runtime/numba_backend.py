@@ -42,13 +42,13 @@ class NumbaBackend(Backend):
     def __init__(self, kernels: Kernels, threads: int | None = None) -> None:
         entries, threads = jit.compiled(), jit.threads_for(threads)
         steppers = (entries[name] for name in ("attempt", "screen", "record", "remember", "narrow"))
-        super().__init__("numba", (2e-6, 4e-9), cell_list_pairs, self._advance, *steppers)
+        super().__init__("numba", (2e-6, 4e-9), cell_list_pairs, *steppers)
         self.kernels, self.threads, self.crew_size = kernels, threads, 1
         self.header = [part for f in kernels.functions for part in ((f[0].address, f[1]) if f else (0, 0))]
         self.alive: list[Array] = []
         self.work, self.tiles = np.empty(0), np.empty((0, 0, 0))
 
-    def _advance(self, system: Ints, w: Work, *rest: Any) -> int:
+    def advance(self, system: Ints, w: Work, *rest: Any) -> int:
         entries = jit.compiled()
         advance: Callable[..., int] = entries["advance"]
         w = w._replace(tiles=self.tiles) if system[WIDTH] else w
@@ -77,7 +77,7 @@ class NumbaBackend(Backend):
         spec, size = tissue.spec, tissue.v.size
         # Atoms and delays read every stage of every step, on one thread.
         threads = self.crew_size if spec.atoms or spec.lags else self._threads(size // _TILED_WORK_FOR_A_THREAD)
-        if (threads == 1 and size < _TILED_FROM) or self.header[1] > 1 or tissue.directions or tissue.fixed_step:
+        if size < (_TILED_FROM if threads == 1 else 1) or self.header[1] > 1 or tissue.directions or tissue.fixed_step:
             return _UNTILED
         stencils = [tissue.links(name) for name in spec.neighbourhoods]
         if varies(tissue.pace) or len(tissue.space.walls) or not all(isinstance(links, Stencil) for links in stencils):

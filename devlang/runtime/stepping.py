@@ -76,13 +76,15 @@ class Backend:
     name: str = "numpy"
     seconds: tuple[float, float] = (1.5e-4, 6e-8)
     finder: PairFinder = tree_pairs
-    advance: Callable[..., int] = advance
     attempt: Callable[..., None] = attempt
     screen: Callable[..., None] = screen
     record: Callable[..., bool] = record
     remember: Callable[..., None] = remember
     narrow: Narrow = narrow
     threads: int = os.cpu_count() or 1
+
+    def advance(self, system: Any, w: Work, *rest: Any) -> int:
+        return advance(system, w, *rest)
 
     def system(self, tissue: Tissue) -> Any:
         """What `kernels.evaluate` calls."""

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -99,3 +100,17 @@ def test_a_process_can_fork_after_a_threaded_run():
     expected = total_of_a(model)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert np.array_equal(pool.apply_async(total_of_a, [model]).get(120), expected)
+
+
+def test_a_finished_run_frees_its_target_without_the_garbage_collector():
+    backend = devlang.loads(CROWDS["a tile each"]).compiler().backend("numba")
+    alive = weakref.ref(backend)
+    del backend
+    assert alive() is None
+
+
+def test_a_large_population_may_have_no_values():
+    model = devlang.loads("""space grid(60, 60); type c; coupling near = 1 within 2
+        rule r: c -> nothing { when sin(time) > 0.5 and x < 30 }
+        start { all c }; run { until = 1; record at 1 }""")
+    assert len(model.simulate(backend="numba").final.columns["id"]) == 1800
