@@ -85,14 +85,12 @@ def _columns(context: Context, file: Node, targets: list[str]) -> dict[str, Data
             f"`{table.path}` has no column that this type uses",
             f"name its columns after {listing(targets)}",
         )
-    ordered = kind in ("none", "tree") or any(key in table.columns for key in keys)
-    places = {"graph": ["index"], "free": [*context.space.coordinates]}.get(
-        kind, [*context.space.coordinates] * (not ordered)
-    )
-    table.refuse_doubt(*places)
-    warn_of_misspellings(
-        context, file, table, [name for name in targets if name not in ("age", *context.space.coordinates)]
-    )
+    coordinates = context.space.coordinates
+    if kind == "graph":
+        table.refuse_doubt("index")
+    elif kind == "free" or not any(key in table.columns for key in keys):
+        table.refuse_doubt(*coordinates)
+    warn_of_misspellings(context, file, table, [name for name in targets if name not in ("age", *coordinates)])
     sited = context.space.coordinates if kind in ("grid", "hex") else ()
     columns = {name: table.numbers(name, complete=name in (*keys, *sited)) for name in table.columns}
     key = next((name for name in keys if name in columns), None)

@@ -83,10 +83,12 @@ class Table:
 
     def resembling(self, name: str) -> str | None:
         """A header that may stand for a column that is absent, as `x_um` may for `x`."""
+        if name in self.columns:
+            return None
         near = {name.casefold(), *_OTHER_NAMES.get(name, ())}
         words = {other: re.findall(r"[^\W_]+", other.casefold()) for other in self.others}
         found = (other for other, parts in words.items() if near.intersection(parts[:1]) or parts[-1:] == [name])
-        return None if name in self.columns else next(found, None)
+        return next(found, None)
 
     def refuse_doubt(self, *names: str) -> None:
         """Without one of these columns the table means something else, so a likeness must not be passed over."""
@@ -176,8 +178,8 @@ class Table:
             for number in (rf"{_SIGN}[\d.]*,\d+([eE][-+]?\d+)?", rf"{_SIGN}[\d,]*\.\d+([eE][-+]?\d+)?")
         )
         points = any(map(point, self.cells))
-        # Between commas, a remark such as "1,2" says nothing of how numbers are written.
-        telling = [self.cells[k] for k in self.columns.values()] if self.separator in "," else self.cells
+        # Between commas or in a workbook, a remark such as "1,2" says nothing of how numbers are written.
+        telling = [self.cells[k] for k in self.columns.values()] if self.separator in (",", "") else self.cells
         commas = any(map(comma, telling)) or (self.separator == ";" and not points)
         return "," * (points or not commas) + "." * commas
 

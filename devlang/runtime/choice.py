@@ -135,11 +135,6 @@ def _hold(tissue: Tissue, values: Floats, instant: Any) -> None:
 
 def _compete(competing: list[tuple[RuleSpec, Any]], values: Floats, on: Any) -> Any:
     """Flag the strongest eligible continuous rule; its strength, or 0 for rest."""
-    if len(competing) == 1:
-        [(rule, eligible)] = competing
-        if rule.flag is not None:
-            on[rule.flag] = eligible
-        return 0.0 if rule.strength is None else np.where(eligible, values[rule.strength], 0.0)
     best: Any = 0.0
     taken: Any = np.False_
     winners: list[tuple[RuleSpec, Any]] = []

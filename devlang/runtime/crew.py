@@ -1,8 +1,8 @@
 """Shares a step's work among threads. `jit` compiles `divide` and `serve`; they never run as Python.
 
-numba's `prange` is not used: it takes 5 µs to start and end a loop, which is a third of a step of a thousand cells;
-it stalls whenever one of its threads has no core; and a process that has used it cannot fork. Here the solver's
-thread offers a stretch of work to each helper's seat, and does any that is not taken up itself.
+numba's `prange` is not used: its barriers cost about 5 µs in a step of a thousand cells, which is a quarter of it; it
+needs a second build of the solver; and on GNU OpenMP a process that has used it cannot fork. Here the solver's thread
+offers a stretch of work to each helper's seat, and does any that is not taken up itself.
 """
 
 import time
@@ -34,7 +34,7 @@ def divide(crew: Ints, job: tuple[int, int], parts: int) -> tuple[float, float]:
         own[FUNCTION], own[ARGUMENTS] = job
         own[FIRST], own[LAST] = seat * parts // seats, (seat + 1) * parts // seats
         swap_if(own, IDLE, OFFERED)
-    one, other = run_job(job[0], job[1], 0, 0, parts // seats if seats > 1 else parts)
+    one, other = run_job(job[0], job[1], 0, 0, parts // seats)
     for seat in range(1, seats):
         own = crew[SEAT * seat :]
         while peek(own) != IDLE:

@@ -138,11 +138,11 @@ class Stencil(Links):
         forward = [(shift, (shifts == shift).sum(axis=0)[:-shift]) for shift in distances[distances > 0].tolist()]
         mutual = all(np.array_equal(ahead, (shifts == -shift).sum(axis=0)[shift:]) for shift, ahead in forward)
         suits = mutual and np.array_equal(distances, -distances[::-1]) and len(forward) <= len(shifts)
-        return [(shift, 1.0 * ahead) for shift, ahead in forward] if suits and self.slot_weights is None else None
+        return [(shift, 1.0 * ahead) for shift, ahead in forward] if suits else None
 
     def exchange(self, values: Floats) -> Floats:
         net = np.zeros(values.shape)
-        if self.n > _SLICED_FROM and self._conductances is not None:
+        if self.n > _SLICED_FROM and self.slot_weights is None and self._conductances is not None:
             for shift, conductance in self._conductances:
                 flux = values[..., shift:] - values[..., :-shift]
                 flux *= conductance

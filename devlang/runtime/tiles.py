@@ -33,7 +33,7 @@ TILE_ROWS = STAGES + 3
 
 
 def keeps_last_stage(system: Any, w: Work, method: Method) -> bool:
-    """It is quicker to work a tile's first stage out again than to fetch it from memory."""
+    """Tiles take no first stage from `w.k`: each has its own, or works it out again."""
     return bool(not method.adaptive or system[WIDTH] == 0)
 
 

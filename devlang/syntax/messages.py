@@ -94,15 +94,19 @@ def _slip(last: Token | None, token: Token, expected: set[str]) -> str:
             return "put `if … then … else …` in parentheses"
         return f"`{token}` is a reserved word; as a name it needs backticks"
     if last is not None and last.type == "NUMBER":
-        if token == "," and touching and "," not in expected:
-            return "a number has a decimal point, as in `0.5`"
         if token == "." and touching:
             return f"a number needs a digit after its point: write `{last}.0`"
         if (
             token.type == "NAME" and (touching or ("^" in expected and not suggestion(token, expected)))
         ) or token == "(":
             return "write `*` to multiply; a name that starts with a digit needs backticks"
-    if last == "," and token.type == "NUMBER" and touching:
+    if (
+        touching
+        and last is not None
+        and (
+            (last == "," and token.type == "NUMBER") or (last.type == "NUMBER" and token == "," and "," not in expected)
+        )
+    ):
         return "a number has a decimal point, as in `0.5`"
     if last in ("when", "during", "at", "every", "let") and "[" in expected and token.type != "LPAR":
         return f"`{last}` belongs to the rule, not to one of its outputs"
