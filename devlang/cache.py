@@ -8,6 +8,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
+# What numba compiles of `runtime`. A later module's functions take the place of an earlier one's.
+COMPILED_MODULES = (
+    "functions", "chance", "history", "work", "slices", "accuracy", "interpolation", "screening", "stepper", "brackets",
+    "vector_math", "crew", "loops", "tiles",
+)  # fmt: skip
+
 
 @functools.cache
 def cache_folder() -> Path:
@@ -32,8 +38,5 @@ def sources_digest(*patterns: str) -> str:
 
 def kernel_folder() -> Path:
     """numba notices a change only in a function's own file, so the folder is named after all that it compiles."""
-    modules = (
-        "brackets", "chance", "crew", "functions", "history", "intrinsics", "jit", "kernels", "loops", "machine_code",
-        "methods", "tiles", "vector_math",
-    )  # fmt: skip
+    modules = (*COMPILED_MODULES, "intrinsics", "jit", "machine_code", "methods")
     return cache_folder() / f"numba-{sources_digest(*(f'runtime/{module}.py' for module in modules))}"

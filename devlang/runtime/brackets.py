@@ -1,4 +1,4 @@
-"""Anderson and Björck's method on all atoms of many lanes at once. Like `kernels`, it is written for both targets."""
+"""Anderson and Björck's method on all atoms of many lanes at once. Like `stepper`, it is written for both targets."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,8 @@ import numpy as np
 
 from devlang.runtime.arrays import Floats
 from devlang.runtime.functions import where
-from devlang.runtime.kernels import each, side, total
+from devlang.runtime.screening import side
+from devlang.runtime.slices import each, total
 
 # The rows of `lanes`. An event lies between LOW and HIGH; a guess keeps LEAST from both.
 LOW, HIGH, GUESS, LEAST, TOLERANCE, SCRATCH = range(6)

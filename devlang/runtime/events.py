@@ -10,9 +10,10 @@ from devlang.runtime.brackets import AT_GUESS, GUESS, HIGH, LEAST, LOW, SCRATCH,
 from devlang.runtime.choice import time_of
 from devlang.runtime.errors import RunError
 from devlang.runtime.functions import slack
-from devlang.runtime.kernels import Work, side, stages_of
 from devlang.runtime.methods import Method
+from devlang.runtime.screening import side
 from devlang.runtime.tissue import Tissue
+from devlang.runtime.work import Work, stages_of
 
 MOST_FLURRY = 40
 _AtomsAt = Callable[[Floats], Floats]

@@ -14,8 +14,8 @@ from devlang.runtime.arrays import Array, Floats
 from devlang.runtime.errors import RunError
 from devlang.runtime.functions import slack
 from devlang.runtime.meshes import Footprint, Mesh
+from devlang.runtime.settings import Settings
 from devlang.runtime.specification import FieldSpec
-from devlang.runtime.stepping import Settings
 from devlang.runtime.tissue import Tissue
 
 _NEWTON_TURNS = 25

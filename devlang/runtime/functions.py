@@ -27,7 +27,12 @@ def turn_cosine(turns: Any) -> Any:
 
 def sqrt_sigmoid(u: Any) -> Any:
     """The gap gene circuits' g."""
-    return 0.5 + 0.5 * u / np.sqrt(1.0 + u * u)
+    g = u * u
+    g += 1.0  # in place, NumPy has fewer arrays to keep in the cache
+    g = u / np.sqrt(g)
+    g *= 0.5
+    g += 0.5
+    return g
 
 
 def logistic(u: Any) -> Any:

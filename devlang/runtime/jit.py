@@ -1,9 +1,10 @@
-"""The numba target: compiles `kernels.py` as it stands, with loops in the place of NumPy's slices.
+"""The numba target: compiles `stepper.py` as it stands, with loops in the place of NumPy's slices.
 
 Only this, `intrinsics` and `machine_code` import numba, and they are never inlined.
 """
 
 import functools
+import importlib
 import inspect
 import types
 from collections.abc import Callable, Mapping
@@ -14,8 +15,7 @@ import numpy as np
 from numba.core.ccallback import CFunc
 from numba.core.compiler import Compiler
 
-from devlang.cache import kernel_folder
-from devlang.runtime import brackets, chance, crew, functions, history, kernels, loops, tiles, vector_math
+from devlang.cache import COMPILED_MODULES, kernel_folder
 from devlang.runtime.intrinsics import INTRINSICS, KERNEL_SIGNATURE, job_of
 from devlang.runtime.machine_code import cache_for
 
@@ -26,7 +26,7 @@ _CALLED_BY_MODELS = (
 # So that loops vectorise; and from `try_step` on, so that `Work` is not copied from call to call.
 _INLINED = (
     "mix", "standard_uniform", "standard_normal", "polynomial", "positive_power", "turn_cosine", "scaled", "side",
-    "dips", "try_step", "whole_step", "step_error", "error_sums", "evaluate", "combine", "slopes_at", "share_out",
+    "dips", "try_step", "whole_step", "step_error", "error_sums", "evaluate", "combine", "make_stage", "share_out",
     "keeps_last_stage", "stage_time", "copy", "pieces", "combining", "evaluating", "summing", "stepping_tiles",
     "load", "store", "step_tile",
 )  # fmt: skip
@@ -57,13 +57,12 @@ def _rebound(function: Callable[..., Any], namespace: dict[str, Any]) -> Any:
 def compiled() -> Mapping[str, Any]:
     """Every kernel and helper, each compiled or fetched from the cache when it is first called."""
     namespace: dict[str, Any] = {}
-    # A later module's functions take the place of an earlier one's.
-    for module in (functions, chance, history, kernels, brackets, vector_math, crew, loops, tiles):
+    for module in (importlib.import_module(f"devlang.runtime.{name}") for name in COMPILED_MODULES):
         own = {
             name: value for name, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__
         }
         namespace = vars(module) | namespace | own
-    namespace["__name__"] = kernels.__name__
+    namespace["__name__"] = "devlang.runtime.stepper"
     jobs = []
     for name, value in namespace.items():
         if inspect.isfunction(value) and value.__module__.startswith("devlang.runtime") and name != "assembled":

@@ -1,13 +1,15 @@
-"""numba's forms of the few kernels that NumPy has a library call for. `jit` compiles them; they never run as Python."""
+"""numba's forms of the primitives in `slices`, and of a few library calls. They never run as Python."""
 
 from typing import Any
 
 import numpy as np
 
+from devlang.runtime.accuracy import scaled_sums
 from devlang.runtime.arrays import Array, Floats, Ints
 from devlang.runtime.crew import divide
-from devlang.runtime.kernels import Share, Work, scaled_sums, shared
 from devlang.runtime.methods import STAGES
+from devlang.runtime.slices import shared
+from devlang.runtime.work import RATES, Share, Work
 
 # `jit` supplies these.
 stack: Any = None
@@ -90,6 +92,12 @@ def add_stages(
                 )
 
 
+def make_stage(system: Ints, w: Work, weights: Floats, stage: int, h: float, t: float) -> None:
+    if stage:
+        combine(w.trial, w, h, weights, stage)
+    evaluate(system, w, RATES, t, w.trial if stage else w.y, w.k[stage])
+
+
 def combine(out: Floats, w: Work, h: float, weights: Floats, count: int) -> None:
     share_out(w, combining(out, w.y, w.n, h, weights, w.k, count))
 
@@ -141,7 +149,7 @@ def summing(
 
 
 def error_sums(
-    w: Work, weights: Floats, h: float, low: int, high: int, rtol: float, atol: float
+    system: Ints, w: Work, weights: Floats, h: float, low: int, high: int, rtol: float, atol: float
 ) -> tuple[float, float]:
     return share_out(w, summing(w, weights, h, low, high, rtol, atol))
 

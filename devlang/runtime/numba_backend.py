@@ -13,12 +13,12 @@ from devlang.runtime import jit
 from devlang.runtime.arrays import Array, Floats, Ints, address_of, aligned, varies
 from devlang.runtime.cell_lists import cell_list_pairs
 from devlang.runtime.crew import assembled
-from devlang.runtime.kernels import Work
 from devlang.runtime.links import Stencil
 from devlang.runtime.methods import STAGES
-from devlang.runtime.stepping import Backend
+from devlang.runtime.numpy_backend import Backend
 from devlang.runtime.tiles import TILE_ROWS, WIDTH
 from devlang.runtime.tissue import Tissue
+from devlang.runtime.work import Work
 
 # A thread pays from about this much work in one evaluation; far sooner in tiles, which share little data.
 _WORK_FOR_A_THREAD, _TILED_WORK_FOR_A_THREAD = 8000, 1500

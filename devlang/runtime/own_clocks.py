@@ -9,32 +9,23 @@ from typing import Any
 
 import numpy as np
 
+from devlang.runtime.accuracy import DIP_CAUTION, dips, growth, norm, scaled
 from devlang.runtime.arrays import Bools, Floats, Ints
+from devlang.runtime.breakdown import breakdown
 from devlang.runtime.census import growth_to_aim_for, stopping_time
 from devlang.runtime.errors import RunError
 from devlang.runtime.events import Course, locate, refuse_chatter
 from devlang.runtime.functions import slack
-from devlang.runtime.kernels import (
-    DIP_CAUTION,
-    NEVER,
-    STEP,
-    TIME,
-    Work,
-    confine,
-    dips,
-    growth,
-    norm,
-    scaled,
-    side,
-    stages_of,
-)
 from devlang.runtime.lineage import final_ids, joined_events, ordered_events, places_in_line
 from devlang.runtime.progress import Run
 from devlang.runtime.rounds import Events, Registry, overgrown, settle
 from devlang.runtime.schedule import Schedule
-from devlang.runtime.stepping import Workshop, breakdown
+from devlang.runtime.screening import side
+from devlang.runtime.stepper import confine
 from devlang.runtime.stiffness import stiffness
 from devlang.runtime.tissue import Tissue
+from devlang.runtime.work import NEVER, STEP, TIME, Work, stages_of
+from devlang.runtime.workshop import Workshop
 
 _BATCH_VALUES = 2**17
 _DOUBTS_BEFORE_A_STOP = 25

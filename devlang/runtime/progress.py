@@ -7,10 +7,11 @@ import numpy as np
 
 from devlang.runtime.arrays import Floats
 from devlang.runtime.fields import Fields
+from devlang.runtime.numpy_backend import Backend
 from devlang.runtime.recording import Recorder
 from devlang.runtime.replay import Scene
 from devlang.runtime.rounds import Registry
-from devlang.runtime.stepping import Backend, Settings
+from devlang.runtime.settings import Settings
 from devlang.runtime.tissue import Tissue
 
 

@@ -10,11 +10,12 @@ from devlang.runtime.arrays import Floats, Ints, varies
 from devlang.runtime.chance import child_keys, variates
 from devlang.runtime.choice import Firing, choose, time_of
 from devlang.runtime.errors import RunError
-from devlang.runtime.kernels import confine, side
 from devlang.runtime.parameters import Bound
+from devlang.runtime.screening import side
 from devlang.runtime.sites import Lattice
 from devlang.runtime.spaces import Brood, Free
 from devlang.runtime.specification import Derived, RuleSpec
+from devlang.runtime.stepper import confine
 from devlang.runtime.tissue import Tissue
 
 MOST_FIRINGS_IN_AN_INSTANT = 1000

@@ -10,8 +10,8 @@ from devlang.runtime.errors import RunError
 from devlang.runtime.functions import slack
 from devlang.runtime.limits import MOST_RECORDS, MOST_STOPS
 from devlang.runtime.parameters import Bound
+from devlang.runtime.settings import Settings, following, multiples
 from devlang.runtime.specification import RunSpec
-from devlang.runtime.stepping import Settings, following, multiples
 from devlang.runtime.tissue import Tissue
 
 _ECHOES = 5

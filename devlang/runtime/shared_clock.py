@@ -6,11 +6,34 @@ from typing import Any
 
 import numpy as np
 
+from devlang.runtime.accuracy import adapt
 from devlang.runtime.arrays import Bools, Floats
+from devlang.runtime.breakdown import breakdown
 from devlang.runtime.errors import RunError
 from devlang.runtime.events import Course, locate, refuse_chatter
 from devlang.runtime.functions import slack
-from devlang.runtime.kernels import (
+from devlang.runtime.limits import MOST_STOPS
+from devlang.runtime.methods import Method
+from devlang.runtime.progress import Run
+from devlang.runtime.replay import settle_after
+from devlang.runtime.rounds import settle
+from devlang.runtime.schedule import Schedule
+from devlang.runtime.screening import side, verdict
+from devlang.runtime.sensitivity import enter_instant, leave_instant
+from devlang.runtime.spaces import Free
+from devlang.runtime.stepper import confine, strays
+from devlang.runtime.stiffness import (
+    IMPLICIT,
+    implicit_seconds,
+    implicit_steps,
+    is_jump,
+    jumping_force,
+    refuse_sliding,
+    restrict,
+    stiffness,
+)
+from devlang.runtime.tissue import Tissue
+from devlang.runtime.work import (
     ARRIVED,
     FAILED,
     LAST_ERROR,
@@ -25,32 +48,8 @@ from devlang.runtime.kernels import (
     TIME,
     Limits,
     Work,
-    adapt,
-    confine,
-    side,
-    strays,
-    verdict,
 )
-from devlang.runtime.limits import MOST_STOPS
-from devlang.runtime.methods import Method
-from devlang.runtime.progress import Run
-from devlang.runtime.replay import settle_after
-from devlang.runtime.rounds import settle
-from devlang.runtime.schedule import Schedule
-from devlang.runtime.sensitivity import enter_instant, leave_instant
-from devlang.runtime.spaces import Free
-from devlang.runtime.stepping import Workshop, breakdown
-from devlang.runtime.stiffness import (
-    IMPLICIT,
-    implicit_seconds,
-    implicit_steps,
-    is_jump,
-    jumping_force,
-    refuse_sliding,
-    restrict,
-    stiffness,
-)
-from devlang.runtime.tissue import Tissue
+from devlang.runtime.workshop import Workshop
 
 # Below this, stopping everyone at each event is cheaper than keeping a clock for each.
 FEWEST_FOR_OWN_CLOCKS = 8

@@ -10,9 +10,9 @@ from devlang.runtime.errors import RunError
 from devlang.runtime.fields import Fields
 from devlang.runtime.history import History
 from devlang.runtime.inputs import InputTable
-from devlang.runtime.kernels import LAST_ERROR, LEAST_SCAN, RECORDED, STEP
 from devlang.runtime.limits import MOST_OBJECTS, MOST_STOPS
 from devlang.runtime.methods import METHODS
+from devlang.runtime.numpy_backend import Backend
 from devlang.runtime.own_clocks import OwnClocks
 from devlang.runtime.parameters import Bound, Parameters
 from devlang.runtime.progress import Run
@@ -21,13 +21,14 @@ from devlang.runtime.replay import Scene
 from devlang.runtime.rounds import Registry
 from devlang.runtime.schedule import Schedule, recorded_times
 from devlang.runtime.sensitivity import Directions
+from devlang.runtime.settings import Settings
 from devlang.runtime.shared_clock import SharedClock
 from devlang.runtime.sites import Graph, Lattice
 from devlang.runtime.spaces import Filament, Free, Space, Stretch, Tree
 from devlang.runtime.specification import Specification
 from devlang.runtime.start import populate
-from devlang.runtime.stepping import Backend, Settings
 from devlang.runtime.tissue import Tissue
+from devlang.runtime.work import LAST_ERROR, LEAST_SCAN, RECORDED, STEP
 
 _SPACES: dict[str, type[Space]] = {
     "none": Space, "line": Filament, "ring": Filament, "stretch": Stretch, "tree": Tree,

@@ -9,11 +9,11 @@ import numpy as np
 from devlang.runtime.arrays import Array, Floats, Ints
 from devlang.runtime.errors import RunError
 from devlang.runtime.functions import wrap
-from devlang.runtime.kernels import strays
 from devlang.runtime.links import Chain, Links, Stencil
 from devlang.runtime.neighbours import delaunay_pairs, everyone, pairs_within
 from devlang.runtime.parameters import Bound
 from devlang.runtime.specification import RuleSpec, SpaceSpec
+from devlang.runtime.stepper import strays
 from devlang.runtime.tissue import Tissue
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from devlang.runtime.arrays import Array
 from devlang.runtime.errors import RunError
 from devlang.runtime.files import replacing
+from devlang.runtime.numpy_backend import Backend
 from devlang.runtime.recording import Recorder
 from devlang.runtime.simulator import Simulator, carry_out
-from devlang.runtime.stepping import Backend
 from devlang.runtime.tables import Columns, Names, write_header, write_rows
 from devlang.runtime.writers import Sink, TableWriter
 

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from devlang.runtime.accuracy import scaled
 from devlang.runtime.arrays import Floats
 from devlang.runtime.errors import RunError
 from devlang.runtime.events import Course
-from devlang.runtime.kernels import Work, scaled, side, stages_of
 from devlang.runtime.methods import DEGREE, STAGES, Method
-from devlang.runtime.stepping import Settings
+from devlang.runtime.screening import side
+from devlang.runtime.settings import Settings
 from devlang.runtime.tissue import Tissue
+from devlang.runtime.work import Work, stages_of
 
 # BDF's dense output has degree 5 at most, so five points after the start give it exactly.
 _NODES = (1 - np.cos(np.pi * np.arange(1, DEGREE + 1) / DEGREE)) / 2

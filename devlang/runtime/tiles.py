@@ -8,22 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from devlang.runtime.accuracy import norm
 from devlang.runtime.arrays import Floats, Ints
 from devlang.runtime.crew import divide
-from devlang.runtime.kernels import (
-    ALL_STAGES,
-    ONLY_ERROR,
-    RATES,
-    Limits,
-    Share,
-    Work,
-    norm,
-    shared,
-    stage_time,
-    whole_step,
-)
 from devlang.runtime.loops import HEADER, TILING, add_stages, call, copy_chunk, piece_sums
 from devlang.runtime.methods import STAGES, Method
+from devlang.runtime.slices import shared
+from devlang.runtime.stepper import stage_time, whole_step
+from devlang.runtime.work import ALL_STAGES, ONLY_ERROR, RATES, Limits, Share, Work
 
 # The entries of a `system` that describe its tiles; the width is 0 where there are none.
 WIDTH, MARGIN, SPAN = range(TILING, HEADER)
@@ -125,7 +117,7 @@ def step_tile(
             add_stages(result, start, 1.0, reach - t, method.weights[stage], own, stage, 0)
         # At each stage one more span of the rim goes wrong, and whole vectors of that are left out.
         rim = (stage + 1) * system[SPAN] // 8 * 8
-        moment = stage_time(w, method, stage, t, reach) if stage else t
+        moment = stage_time(w, method, stage, t, reach)
         values = np.int64((result if stage else start).ctypes.data) - 8 * first
         slopes = np.int64(own[stage].ctypes.data) - 8 * first
         begin, end = first + rim * (first > 0), last - rim * (last < w.n)

@@ -11,9 +11,9 @@ from devlang.cache import kernel_folder
 from devlang.codegen import store
 from devlang.diagnostics import fault, listing
 from devlang.ir.model import Model
+from devlang.runtime.numpy_backend import Backend
 from devlang.runtime.parameters import Parameters
 from devlang.runtime.simulator import Simulator
-from devlang.runtime.stepping import Backend
 from devlang.runtime.tissue import Tissue
 from devlang.simulation.binding import data_of, parameters_of
 
@@ -83,7 +83,7 @@ class Compiled:
     def seconds_to_numba(self) -> float:
         if "kernels" in vars(self):
             return 0.0
-        stepper = any(kernel_folder().glob("*/kernels.advance*.nbc"))
+        stepper = any(kernel_folder().glob("*/stepper.advance*.nbc"))
         model = store.is_stored(f"{self.key}-numba")
         return _LOADING + _COMPILING_MODEL * (not model) + _COMPILING_STEPPER * (not stepper)
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from devlang.runtime.arrays import Floats
-from devlang.runtime.kernels import TIME
 from devlang.runtime.progress import Run
 from devlang.runtime.recording import Probe, Recorder
 from devlang.runtime.simulator import Setup, carry_out
+from devlang.runtime.work import TIME
 from devlang.simulation.binding import locating
 from devlang.simulation.result import Result
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from devlang.diagnostics import fault
-from devlang.runtime.kernels import TIME
 from devlang.runtime.progress import Run
 from devlang.runtime.recording import Keeper, Recorder
 from devlang.runtime.schedule import recorded_times
 from devlang.runtime.simulator import carry_out
+from devlang.runtime.work import TIME
 from devlang.simulation import checkpoints
 from devlang.simulation.binding import locating
 from devlang.simulation.compiled import Compiler

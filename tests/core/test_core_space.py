@@ -12,7 +12,7 @@ from scipy.integrate import solve_ivp
 from scipy.linalg import expm
 
 import devlang
-from devlang.runtime import kernels
+from devlang.runtime import stepper
 
 ROW = math.sqrt(3) / 2
 # Each space, with the period of each coordinate, or 0.
@@ -273,8 +273,8 @@ def test_openvt_chain_widths(backend):
 
 
 def test_a_wall_at_zero_costs_no_more_steps_than_one_elsewhere(monkeypatch):
-    steps, try_step = [], kernels.try_step
-    monkeypatch.setattr(kernels, "try_step", lambda *given: (steps.append(1), try_step(*given))[1])
+    steps, try_step = [], stepper.try_step
+    monkeypatch.setattr(stepper, "try_step", lambda *given: (steps.append(1), try_step(*given))[1])
 
     def run(low):
         steps.clear()

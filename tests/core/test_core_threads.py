@@ -72,21 +72,39 @@ def test_results_do_not_depend_on_the_thread_count(name, tmp_path):
     pd.testing.assert_frame_equal(one, plain, rtol=1e-5, atol=1e-7)
 
 
-@pytest.mark.parametrize(
-    ("space", "count", "more"),
-    [
-        ("line", 9001, ""),
-        ("line(0 .. 9000)", 9001, "rule s: c -> c, d { at 1; when a > 0.5 }"),
-        ("grid(40, 300)", 11000, ""),
-        ("hex(40, 300)", "all", "rule s: c with c as o ~> c { a' += 0.1 * max(o.product) }"),
-        ("line", 9001, "rule s: c with c as o ~> c { a' += 0.1 * sum(o.around) }"),
-    ],
-)
-def test_strips_give_the_rates_of_the_whole(space, count, more, monkeypatch):
-    model = devlang.loads(circuit(space, count, more))
+STRIPED = {
+    "line": circuit("line", 9001),
+    "births": circuit("line(0 .. 9000)", 9001, "rule s: c -> c, d { at 1; when a > 0.5 }"),
+    "sheet with holes": circuit("grid(40, 300)", 11000),
+    "maximum": circuit("hex(40, 300)", "all", "rule s: c with c as o ~> c { a' += 0.1 * max(o.product) }"),
+    "two apart": circuit("line", 9001, "rule s: c with c as o ~> c { a' += 0.1 * sum(o.around) }"),
+    "noise": circuit("line", 9001, "rule s: c ~> c { noise = 0.2 }", "method = heun; step = 0.1"),
+    "walls": """space free(0 .. 10, 0 .. 10)
+        type c { state a }
+        rule r: c ~> c { a' += x; x' += 1 }
+        start { 4001 c { x = uniform(0, 10); y = 1 } }
+        run { until = 0.1; record at 0.1 }""",
+}
+
+
+@pytest.mark.parametrize("name", STRIPED)
+def test_strips_give_the_result_of_the_whole(name, monkeypatch):
+    model = devlang.loads(STRIPED[name])
     whole = model.simulate(backend="numpy").to_pandas()
     monkeypatch.setattr(strips, "_STRIP_VALUES", 2000)
-    pd.testing.assert_frame_equal(model.simulate(backend="numpy").to_pandas(), whole, rtol=1e-9)
+    one, three = (model.simulate(backend="numpy", threads=threads).to_pandas() for threads in (1, 3))
+    pd.testing.assert_frame_equal(one, whole, rtol=1e-9)
+    pd.testing.assert_frame_equal(one, three, check_exact=True)
+
+
+def test_equal_objects_stay_equal_across_strips():
+    model = devlang.loads("""space line
+        type c { state a = 0.3, b = 0.7; decay = 0.3 }
+        rule r: c ~> c { a' += 2 * b - a * b; b' += 1 / (1 + a * a) }
+        rule q: c with c ~> c { D = 0.2 }
+        start { 70003 c }
+        run { until = 5; record at 5 }""")
+    assert len(set(model.simulate(backend="numpy").final.columns["a"].tolist())) == 1
 
 
 def total_of_a(model):

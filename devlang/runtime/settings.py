@@ -1,0 +1,42 @@
+"""What a run is asked for, and the times that a period gives."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from devlang.runtime.functions import slack
+from devlang.runtime.methods import Method
+
+
+class Settings(NamedTuple):
+    """`until` is the model's own end, and a stop for the solver; the run goes as far as `horizon`.
+
+    The steps do not depend on the horizon, so a run can be resumed from it as if it had never paused.
+    """
+
+    method: Method
+    until: float
+    horizon: float
+    rtol: float
+    atol: float
+    step: float
+    longest: float
+    tick: float | None
+    most: int
+    atol_is_default: bool
+
+    @property
+    def least_scan(self) -> float:
+        """No step is shortened below this to look for a pulse."""
+        return 1e-9 * self.until
+
+
+def following(period: float, time: Any) -> Any:
+    """The first multiple of a period that is clearly after a time."""
+    return multiples(np.floor((time + slack(time)) / period) + 1, period)
+
+
+def multiples(counts: Any, period: float) -> Any:
+    """counts · period, as a person would write it: 3 · 0.1 is 0.3."""
+    per_unit = 1 / period
+    return counts / per_unit if per_unit == round(per_unit) else counts * (period * 1e6) / 1e6
