@@ -29,6 +29,7 @@ def load(tmp_path):
         (DATA % "", "time,pos_x,hb\n1,0,5\n", "`pos_x` may be meant"),
         (INPUT, "t,x,b\n0,0,1\n1,1,2\n", "`t` may be meant"),
         (EDGES, "from,to,weights\n0,1,2\n", "`weights` may be meant"),
+        (START + "space free(2)", "x,y,hb\n0,1,2\n3,,4\n", "`y` has no value in this row"),
         (START + "space free(2)", "x_um,y_um,hb\n0,1,2\n", "`x_um` may be meant"),
         (DATA % "", "time;x;hb\n1;0;5,5\n\nTreated\ntime;x;hb;Kr\n1;0;9;1\n", "another on line 5"),
         (MATRIX, "hb,Kr\nhb,1\nKr,3\n", "above the rows' names"),

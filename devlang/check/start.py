@@ -91,8 +91,7 @@ def _columns(context: Context, file: Node, targets: list[str]) -> dict[str, Data
     elif kind == "free" or not any(key in table.columns for key in keys):
         table.refuse_doubt(*coordinates)
     warn_of_misspellings(context, file, table, [name for name in targets if name not in ("age", *coordinates)])
-    sited = context.space.coordinates if kind in ("grid", "hex") else ()
-    columns = {name: table.numbers(name, complete=name in (*keys, *sited)) for name in table.columns}
+    columns = {name: table.numbers(name, complete=name in (*keys, *coordinates)) for name in table.columns}
     key = next((name for name in keys if name in columns), None)
     order = np.argsort(columns[key], kind="stable") if key else np.arange(len(table.rows))
     if key and (repeated := np.flatnonzero(np.diff(columns[key][order]) == 0)).size:

@@ -20,6 +20,7 @@ _HEADER_WITHIN = 100
 _ROWS_AT_ONCE = 500
 # A comment, or Markdown's ruler or fence. A spreadsheet's `#DIV/0!` is a cell.
 _NO_DATA = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?]\s*$|#+\s*$)|```|:?---+:?\s*$)")
+_NUMBERED = re.compile(r"#\d+\s*")
 # `hb (sd)` is not `hb` in some unit.
 _UNIT = re.compile(
     r"(?i)\s*(?![(\[]\s*(s\.?d|s\.?e\.?m?|std|stdev|n|err|error|ci)\.?[)\]])(\([^()]*\)|\[[^\[\]]*\]|\s/\s.+)$"
@@ -208,8 +209,10 @@ def read_table(path: Path, wanted: Collection[str], named_at: Span | None = None
     line, header = top[first][0], [*map(_label, top[first][1])]
     # Between spaces an empty cell cannot be seen, so which one a short row lacks is unknown.
     fewest = len([*filter(None, header)]) if separator == " " else 0
-    body = functools.partial(_body, path, itertools.chain(top[first + 1 :], rows), len(header), fewest)
     columns = _columns(header, wanted, f"{path}:{line}")
+    # Among plain numbers, `#2` is a row that was commented out; in a column of labels it is one of them.
+    labelled = 0 not in columns.values() and not any(cells[0].strip().isdigit() for _, cells in top[first + 1 :])
+    body = functools.partial(_body, path, itertools.chain(top[first + 1 :], rows), len(header), fewest, labelled)
     if (plain := plain_numbers(text, separator, line, len(header))) and (header[0] or 0 in plain[1]):
         numbered = range(line + 1, line + 1 + plain[0])
         return Table(path, header, columns, plain[1], lambda: body()[1], numbered, separator, 0, named_at)
@@ -273,7 +276,7 @@ def _sheet(path: Path, folded: set[str], named_at: Span | None) -> Iterator[Row]
     return iter(sheets[best[0]] if best else ())
 
 
-def _body(path: Path, rows: Iterator[Row], width: int, fewest: int) -> tuple[list[int], list[str]]:
+def _body(path: Path, rows: Iterator[Row], width: int, fewest: int, labelled: bool) -> tuple[list[int], list[str]]:
     """The rows' lines and the columns. A batch is turned into columns before its rows can pile up."""
     lines: list[int] = []
     parts: list[list[str]] = [[""] for _ in range(width)]
@@ -281,7 +284,9 @@ def _body(path: Path, rows: Iterator[Row], width: int, fewest: int) -> tuple[lis
         kept = [
             row
             for row in batch
-            if (len(row[1]) == width and not fewest and row[1][0][:1].isalnum()) or _fill(path, row, width, fewest)
+            if (len(row[1]) == width and not fewest and row[1][0][:1].isalnum())
+            or (len(row[1]) == width and labelled and _NUMBERED.fullmatch(row[1][0]))
+            or _fill(path, row, width, fewest)
         ]
         if kept:
             numbers, cells = zip(*kept, strict=True)

@@ -51,6 +51,8 @@ def either_size(request, monkeypatch):
         "Levels of hb and Kr by time \n\n" + CLEAN,
         "sep=,\n# time,hb,Kr\n" + CLEAN + "# the end\n",
         "# " + CLEAN,
+        "embryo,time,hb,Kr\n#1,0,1.5,-2\n#a,5,5,5\n#2,10.5,,1234.25\n",
+        "embryo,time,hb,Kr\n1,0,1.5,-2\n#2,5,5,5\n3,10.5,,1234.25\n",
         ",,,,\n,,time,hb,Kr\n,,0,1.5,-2\n,,10.5,,1234.25\n",
         ',Kr,note,time,hb\n0,-2,"a, b\nc",0,1.5\n1,1234.25,,10.5\n',
         "time  hb   Kr\n0     1.5  -2\n10.5  NA   1234.25 \n",
