@@ -84,6 +84,8 @@ class Expansion:
             then, otherwise = (self.of(part, row) for part in value.args[1:])
             return condition * then if otherwise == 0 and condition.is_Symbol else fn.where(condition, then, otherwise)
         parts = [self.of(part, row) for part in value.args]
+        if value.is_Mul and len(parts) == 2 and value.args[0].is_Number and abs(parts[0]) != 1 and parts[1].is_Add:
+            return sympy.Mul(*parts, evaluate=False)  # as it is computed, and not multiplied out
         if isinstance(value, fn.nearest_image | fn.wrap):
             return parts[0]
         return parts[0] / parts[1] if isinstance(value, fn.over) else value.func(*parts)

@@ -82,8 +82,10 @@ class Lowering(Objects):
             return self.build.let(name, self.lower(function.body, replace(frame, arguments=values)))
         first = arguments[0]
         match name:
-            case "+" | "*":
-                return (sympy.Add if name == "+" else sympy.Mul)(*arguments)
+            case "+":
+                return sympy.Add(*arguments)
+            case "*":
+                return self._product(arguments)
             case "negative" | "linear":
                 return -first if name == "negative" else first
             case "reciprocal" | "^":
@@ -113,6 +115,13 @@ class Lowering(Objects):
             value = self.build.let(name, value)
             self._watch(value, first if name == "abs" else first - arguments[1], frame, corner=True)
         return value
+
+    def _product(self, factors: list[Expr]) -> Expr:
+        """sympy would make (i − 1)/3 into i/3 − 1/3, which is not whole at i = 4. The clock has its slack for that."""
+        value = sympy.Mul(*factors)
+        if not value.is_Add or value.has(self.time):
+            return value
+        return sympy.Mul(*(self.build.let("part", f) if f.is_Add else f for f in factors))
 
     def _truth(self, value: Expr, frame: Frame) -> Expr:
         return value if self.build.is_truth(value) else self.compare("!=", value, ZERO, frame)
@@ -291,7 +300,10 @@ def _reads_subject(body: ir.Expression) -> bool:
 def _power(base: Expr, exponent: Expr) -> Expr:
     """sympy may rearrange only small whole powers of what has no coefficient to raise."""
     if exponent == -1 and base != 0:
-        return 1 / base
+        factor, rest = base.as_coeff_Mul()
+        # x/1.5 can be exact, and x · 0.666… cannot.
+        is_short = factor.is_Float and abs(factor) < 1e6 and (float(factor) * 64).is_integer()
+        return 1 / (sympy.Rational(factor) * rest if is_short else base)
     if exponent.is_Integer and abs(exponent) <= 16 and not base.is_Pow and not base.is_Number and not base.is_Mul:
         return base**exponent
     return fn.power(base, exponent)

@@ -103,17 +103,19 @@ class Style:
 
     def _product(self, value: Expr) -> tuple[str, int]:
         coefficient, rest = value.as_coeff_Mul()
+        coefficient, divisor = coefficient.as_numer_denom() if coefficient.is_Rational else (coefficient, 1)
         factors = sorted(sympy.Mul.make_args(rest), key=lambda factor: (not factor.is_Symbol, str(factor)))
         above = [abs(coefficient)] * (abs(float(coefficient)) != 1) + [
             f for f in factors if not (f.is_Pow and f.exp.is_negative)
         ]
-        below = [1 / f for f in factors if f.is_Pow and f.exp.is_negative]
+        below = sympy.Mul(*(1 / f for f in factors if f.is_Pow and f.exp.is_negative))
+        below = below * divisor if 1 in (below, divisor) else sympy.Mul(divisor, below, evaluate=False)
         times = r" \cdot " if self.latex else " * "
         text = times.join(self.formula(factor, _SUM if factor.is_Number else _PRODUCT) for factor in above) or "1"
-        if below and self.latex:
-            text = rf"\frac{{{text}}}{{{self.formula(sympy.Mul(*below))}}}"
-        elif below:
-            text += f" / {self.formula(sympy.Mul(*below), _POWER)}"
+        if below != 1 and self.latex:
+            text = rf"\frac{{{text}}}{{{self.formula(below)}}}"
+        elif below != 1:
+            text += f" / {self.formula(below, _POWER)}"
         return (f"-{text}", _SUM) if float(coefficient) < 0 else (text, _PRODUCT)
 
     def _call(self, value: Expr) -> tuple[str, int]:

@@ -72,7 +72,11 @@ def difference(first: Expression, second: Expression) -> Expression:
 
 
 def quotient(dividend: Expression, divisor: Expression) -> Expression:
-    return product(dividend, call("reciprocal", divisor))
+    """Not a product with the reciprocal's value, which would miss whole numbers."""
+    divided = (dividend, Call("reciprocal", (divisor,)))
+    if isinstance(dividend, Number) and isinstance(divisor, Number):
+        return Number(evaluate(Call("*", divided), {}, {})) if dividend != ZERO else ZERO
+    return dividend if divisor == ONE else product(*divided)
 
 
 def extreme(which: str, values: Sequence[Expression]) -> Expression:

@@ -90,6 +90,8 @@ class Values:
             return self.of(value.args[1 if condition.value else 2], place)
         if value.is_Mul and value.args[0].is_Number and value.args[0] < 0:
             return sb.call("negative", self.of(-value, place))
+        if value.is_Mul and value.args[0].is_Rational and (divisor := value.args[0].q) != 1:
+            return sb.quotient(self.of(value * divisor, place), Number(float(divisor)))
         if value.is_Pow and value.exp.is_Number and value.exp < 0:
             return sb.call("reciprocal", self.of(1 / value, place))
         parts = [self.of(argument, place) for argument in value.args]

@@ -156,6 +156,16 @@ def test_published_models(shared, name):
     assert_same_trajectory(devlang.load(shared / "models" / f"{name}.dvl"))
 
 
+def test_whole_quotients_stay_whole():
+    assert_same_trajectory(
+        devlang.loads("""space line
+        type c { state a, b = 50 }
+        rule r: c ~> c { a' += floor((index + 48) / 49) + floor((b - 1) / 49) }
+        start { 3 c }
+        run { until = 1 }""")
+    )
+
+
 def test_parameters_stay_parameters():
     runner = roadrunner.RoadRunner(sbml_text(devlang.loads(CIRCUIT).ir))
     runner["init(gain)"] = 3
