@@ -9,6 +9,12 @@ import devlang
 STORED = Path(__file__).parent / "stored"
 
 
+def test_format_1_resumes_where_other_atoms_are_now_watched():
+    result = devlang.load(STORED / "laps.dvl").run(resume=STORED / "laps_format_1.checkpoint", keep=True)
+    np.testing.assert_allclose(result.final.columns["hours"], 5, rtol=1e-8)
+    np.testing.assert_allclose(result.final.columns["beyond"], 10, rtol=1e-8)
+
+
 def test_a_checkpoint_of_format_1_resumes():
     model = devlang.load(STORED / "growing.dvl")
     result = model.run(resume=STORED / "format_1.checkpoint", keep=True)

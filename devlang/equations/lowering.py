@@ -46,13 +46,17 @@ class Watch:
     owner: str
     alarm: bool = False
     corner: bool = False  # its slope jumps, and not its value
+    frequency: Expr = ZERO  # of an alarm that recurs
 
 
 class Lowering(Objects):
+    stops_at_laps = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.watches: list[Watch] = []
         self._formulas: dict[tuple[ir.Name, bool], Expr] = {}
+        self._lines: dict[Symbol, Expr] = {}  # the lets that are straight lines in time from one stop to the next
 
     def lower(self, node: ir.Expression, frame: Frame, depth: int = 0) -> Expr:
         match node:
@@ -78,8 +82,8 @@ class Lowering(Objects):
     def call(self, name: str, arguments: list[Expr], frame: Frame) -> Expr:
         """An operator, a built-in function or one of the model's."""
         if function := self.model.functions.get(name):
-            values = {key: self.build.let(key, value) for key, value in zip(function.arguments, arguments, strict=True)}
-            return self.build.let(name, self.lower(function.body, replace(frame, arguments=values)))
+            values = {key: self._let(key, value) for key, value in zip(function.arguments, arguments, strict=True)}
+            return self._let(name, self.lower(function.body, replace(frame, arguments=values)))
         first = arguments[0]
         match name:
             case "+":
@@ -101,6 +105,9 @@ class Lowering(Objects):
             case _ if name in _TESTS:
                 return self.compare(name, first, arguments[1], frame)
         value = plain = fn.BY_NAME[name](*arguments)
+        if name in ("floor", "mod") and (lapped := self._lapped(name, arguments, frame)) is not None:
+            self.plainly[lapped] = plain
+            return lapped
         if name in ("floor", "mod") and first.has(self.time):
             # A time within the slack of a jump is at the jump.
             late = fn.BY_NAME[name](first + fn.slack(first), *arguments[1:])
@@ -116,6 +123,45 @@ class Lowering(Objects):
             self._watch(value, first if name == "abs" else first - arguments[1], frame, corner=True)
         return value
 
+    def _let(self, label: str, value: Expr, **traits: bool) -> Expr:
+        symbol, line = self.build.let(label, value, **traits), value.xreplace(self._lines)
+        if symbol != value and self._slope_in_time(line) is not None:
+            self._lines[symbol] = line
+        return symbol
+
+    def _slope_in_time(self, value: Expr) -> Expr | None:
+        """Of a value that only the time moves, and at a steady rate."""
+        if not value.has(self.time) or any(call.has(self.time) for call in value.atoms(sympy.Function, sympy.Pow)):
+            return None
+        slope = value.diff(self.time)
+        moved = [s for s in symbols_in(value) if self.build.variables[s].flows or self.build.variables[s].pair]
+        return slope if moved == [self.time] and not slope.has(self.time) else None
+
+    def _lapped(self, name: str, arguments: list[Expr], frame: Frame) -> Symbol | None:
+        """`floor` or `mod` of the clock. The solver stops at the end of each lap, so the last stop counts the laps."""
+        first, period = arguments[0].xreplace(self._lines), arguments[1] if name == "mod" else ONE
+        if not self.stops_at_laps or self.model.run.method != "auto" or period == 0 or period.has(self.time):
+            return None
+        if (slope := self._slope_in_time(turns := first / period)) is None:
+            return None
+        build, now, rises = self.build, self.clock("now"), fn.less(0, slope)
+        so_far = build.let("turns", turns.xreplace({self.time: now}))
+        # A time within the slack of a jump is at the jump; a falling value jumps just after that instant.
+        doubt = where(rises, 1, -self.phase) * (fn.slack(so_far) + fn.absolute(slope) * fn.slack(now))
+        laps = build.let("laps", fn.floor(so_far + doubt))
+        end = build.let("lap_end", (laps + where(rises, 1, 0) - turns.xreplace({self.time: ZERO})) / slope)
+        self.watches.append(Watch(laps, end, frame.subject, frame.owner, alarm=True, frequency=fn.absolute(slope)))
+        if name == "floor":
+            return laps
+        rest = first - laps * period
+        symbol = build.let("mod", where(fn.at_most(0, rest * period), rest, 0), jumps=False)
+        self._lines[symbol] = rest
+        return symbol
+
+    @property
+    def phase(self) -> Symbol:
+        return self.build.load("phase", Trait("phase"), uniform=True)
+
     def _product(self, factors: list[Expr]) -> Expr:
         """sympy would make (i − 1)/3 into i/3 − 1/3, which is not whole at i = 4. The clock has its slack for that."""
         value = sympy.Mul(*factors)
@@ -128,9 +174,15 @@ class Lowering(Objects):
 
     def compare(self, test: str, left: Expr, right: Expr, frame: Frame) -> Expr:
         gap, time = left - right, self.time
-        rate = gap.coeff(time) if gap.has(time) else ZERO
-        if rate.is_Number and rate != 0 and not (alarm := (rate * time - gap) / rate).has(time):
-            return self._compare_clock(test if rate > 0 else _MIRRORED[test], alarm, frame)
+        line = gap.xreplace(self._lines)
+        lapped = line != gap and self._slope_in_time(line) is not None and self.moves_with_stops(line)
+        line = line if lapped else gap
+        rate = line.coeff(time) if line.has(time) else ZERO
+        if rate.is_Number and rate != 0 and not (alarm := (rate * time - line) / rate).has(time):
+            holds = self._compare_clock(test if rate > 0 else _MIRRORED[test], alarm, frame)
+            if lapped:
+                self.plainly[holds] = _TESTS[test](left, right)
+            return holds
         if not self.build.traits(gap).flows:
             return _TESTS[test](left, right)
         # The guard and its atom must round alike, so both are made from the same two numbers.
@@ -146,6 +198,9 @@ class Lowering(Objects):
                 # The extreme has a corner wherever it passes from one object to another.
                 self._watch(holds, body - bound, replace(frame, subject=node.type), corner=True)
         return holds
+
+    def moves_with_stops(self, value: Expr) -> bool:
+        return self.clock("now") in self.build.needed(value)
 
     def _compare_loosely(self, test: str, left: Symbol, right: Symbol, frame: Frame) -> Symbol:
         """Two values that both move and are in truth equal, as in a uniform tissue, differ by their rounding."""
@@ -169,9 +224,8 @@ class Lowering(Objects):
         steady = not traits.flows and not traits.pair
         alarm = self.build.let("alarm", alarm)
         moment = self.clock("now") if steady and self.model.run.method == "auto" else self.time
-        phase = self.build.load("phase", Trait("phase"), uniform=True)
         reached = fn.at_most(alarm, self.build.let("late", moment + fn.slack(moment)))
-        passed = fn.less(alarm, self.build.let("early", moment + phase * fn.slack(moment)))
+        passed = fn.less(alarm, self.build.let("early", moment + self.phase * fn.slack(moment)))
         meets = fn.both(reached, fn.negation(passed))
         value = {">=": reached, ">": passed, "<": fn.negation(reached), "<=": fn.negation(passed), "==": meets}.get(
             test, fn.negation(meets)
@@ -228,6 +282,9 @@ class Lowering(Objects):
 
     def own(self, name: ir.Name, frame: Frame) -> Expr:
         """One of the object's own values."""
+        table = self.layout.dependencies.tables.get(name)
+        if name.role == "coordinate" or (table and table.by_x):
+            self._watch_seam("x" if table else name.name, frame)
         if name.role not in ("input", "let", "local", "measure"):
             return self.attribute(name)
         if (name, frame.census) not in self._formulas:
@@ -240,8 +297,14 @@ class Lowering(Objects):
                 value = self.tabled(name)
             if name.role == "input" and name.name in self.layout.held:
                 value = where(self.is_held(name.name), self.held(name.name), value)
-            self._formulas[name, frame.census] = self.build.let(name.name, value, named=True)
+            self._formulas[name, frame.census] = self._let(name.name, value, named=True)
         return self._formulas[name, frame.census]
+
+    def _watch_seam(self, axis: str, frame: Frame) -> None:
+        """A periodic coordinate jumps as `mod` does."""
+        if self.layout.moving and self.wraps(axis) and (ends := self.bounds(axis)):
+            turns = (self.state(axis) - ends[0]) / self.period(axis)
+            self._watch(self.coordinate(axis), fn.sin(math.pi * turns), frame)
 
     def linked(self, coupling: str, frame: Frame) -> tuple[Expr, Expr]:
         """Whether a listed pair are neighbours through a coupling, and their Λ."""

@@ -130,6 +130,7 @@ class _Derivation:
             own_clocks=lowering.own_clocks,
             still_unless=traits.still_unless(layout),
             divisors=traits.divisors(lowering, rates),
+            levels=traits.levels(layout),
             local_rates=traits.reads_only_nearby(rates),
             may_pulse=bool(parts["switches"]) or traits.may_pulse(lowering, rates, parts["atoms"]),
             neighbourhoods=tuple(dict.fromkeys(s.links for s in statements if isinstance(s, Gather))),
@@ -168,13 +169,19 @@ class _Derivation:
             *(time for r in model.rules.values() for time in r.guards.at),
         ]
 
+        def is_fixed(time: Expr) -> bool:
+            return build.traits(time).uniform and not lowering.moves_with_stops(time)
+
         def times(watches: list[Watch], uniform: bool) -> list[Expr]:
-            alarms = [w for w in watches if w.alarm and build.traits(w.gap).uniform == uniform]
+            alarms = [w for w in watches if w.alarm and is_fixed(w.gap) == uniform]
             return list(
                 dict.fromkeys(w.gap if uniform else lowering.masked(w.subject, w.gap, INFINITY) for w in alarms)
             )
 
         stops, alarms = [*map(build.parameter, named), *times(deciding, True)], times(deciding, False)
+        frequencies = dict.fromkeys(
+            w.frequency for w in deciding + inside if w.frequency != 0 and is_fixed(w.frequency)
+        )
         return {
             "atoms": self.listing(
                 "atoms", "A choice may change when one of these changes sign.", list(atoms), list(atoms.values())
@@ -184,6 +191,7 @@ class _Derivation:
             "switches": self.listing(
                 "switches", "A term jumps when one of these changes sign.", list(switches), differentiate=False
             ),
+            "jumps_read": traits.jumps_read(lowering, outside),
             "switch_owners": tuple(switches.values()),
             "stops": self.listing(
                 "stop_times", "The times that guards and terms name.", stops + times(inside, True), uniform=True
@@ -193,6 +201,13 @@ class _Derivation:
                 "alarm_times", "The times that they name for each object.", alarms + times(inside, False)
             ),
             "choosing_alarms": len(alarms),
+            "laps": self.listing(
+                "lap_rates",
+                "How often `floor` and `mod` of the clock jump.",
+                [*frequencies],
+                uniform=True,
+                differentiate=False,
+            ),
             "stop_by_census": self._stop_by_census(),
         }
 

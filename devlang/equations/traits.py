@@ -6,8 +6,8 @@ import sympy
 
 from devlang.equations import primitives as fn
 from devlang.equations.layout import Layout
-from devlang.equations.lowering import Lowering
-from devlang.equations.primitives import Expr
+from devlang.equations.lowering import Lowering, Watch
+from devlang.equations.primitives import Expr, symbols_in
 from devlang.equations.program import (
     Chance,
     Constant,
@@ -20,6 +20,7 @@ from devlang.equations.program import (
     Put,
     Rows,
     Source,
+    Statement,
     Symbol,
     Total,
     Trait,
@@ -27,10 +28,16 @@ from devlang.equations.program import (
     targets,
 )
 from devlang.ir.dependencies import acting, choosing
+from devlang.ir.expressions import Number, Parameter
 from devlang.ir.model import Model
 from devlang.runtime.specification import Specification
 
 _CURVES = (fn.exp, fn.sin, fn.cos, fn.tanh, fn.logistic, fn.hill, fn.power, sympy.Pow)
+# One of these can make a bump with thin tails; and two of these can.
+_BUMPS, _BENDS = (
+    (fn.exp, fn.sin, fn.cos, fn.sample),
+    (fn.hill, fn.logistic, fn.tanh, fn.minimum, fn.maximum, fn.absolute),
+)
 
 
 def gains_by_own_clocks(layout: Layout, specification: Specification) -> bool:
@@ -106,8 +113,8 @@ def is_self_contained(layout: Layout, deciding: Sequence[Source]) -> bool:
 
 
 def may_pulse(lowering: Lowering, rates: Program, atoms: Program | None) -> bool:
-    """Whether a formula of the time, or a guard that curves as a bell does, could come and go within one step
-    while the values go straight on. A table's times are stops, so tables cannot."""
+    """Whether a formula of the time, or a guard or term that curves as a bell does, could come and go within one
+    step while the values go straight on. A table's times are stops, so they cannot."""
     build = lowering.build
     rate_statements, atom_statements = (
         build.program(p.name, "", p.result).statements if p else () for p in (rates, atoms)
@@ -116,9 +123,67 @@ def may_pulse(lowering: Lowering, rates: Program, atoms: Program | None) -> bool
         s for s in (*rate_statements, *atom_statements) if not isinstance(getattr(s, "value", None), fn.position)
     ]
     calls = [call for s in atom_statements if isinstance(s, Let | Put) for call in s.value.atoms(*_CURVES)]
-    return any(lowering.time in reads(statement) for statement in formulas) or any(
-        build.traits(call).flows and not (call.is_Pow and call.exp == 2) for call in calls
+    return (
+        any(lowering.time in reads(statement) for statement in formulas)
+        or any(build.traits(call).flows and not (call.is_Pow and call.exp == 2) for call in calls)
+        or _has_bump(lowering, rate_statements)
     )
+
+
+def _has_bump(lowering: Lowering, statements: Sequence[Statement]) -> bool:
+    """Whether a term can rise and fall again as one value goes on rising. Error control sees a single step."""
+    # For each let: the single rows that it reads, with the bends that each goes through.
+    bends: dict[Symbol, dict[Symbol, set[Expr]]] = {}
+
+    def read_by(value: Expr) -> dict[Symbol, set[Expr]]:
+        found: dict[Symbol, set[Expr]] = {}
+        for symbol in symbols_in(value):
+            variable = lowering.build.variables[symbol]
+            own: dict[Symbol, set[Expr]] = {symbol: set()} if isinstance(variable.source, Rows) else {}
+            for row, calls in bends.get(symbol, own if variable.width is None else {}).items():
+                found.setdefault(row, set()).update(calls)
+        return found
+
+    for statement in (s for s in statements if isinstance(s, Let | Put)):
+        value = statement.value
+        powers = [
+            p for p in value.atoms(sympy.Pow, fn.power) if p.args[1] not in (-1, 2, -2) and _is_shifted(lowering, p)
+        ]
+        if any(read_by(call) for call in (*value.atoms(*_BUMPS), *powers)):
+            return True
+        found = read_by(value)
+        for call in value.atoms(*_BENDS):
+            for row in read_by(call):
+                found[row].add(call)
+        if any(len(calls) > 1 for calls in found.values()):
+            return True
+        if isinstance(statement, Let):
+            bends[statement.target] = found
+    return False
+
+
+def _is_shifted(lowering: Lowering, power: Expr) -> bool:
+    return any(lowering.build.definitions.get(f, f).is_Add for f in sympy.Mul.make_args(power.args[0]))
+
+
+def jumps_read(lowering: Lowering, watches: Sequence[Watch]) -> tuple[str, ...] | None:
+    """The constants that say when some terms jump; None if a state, field or age has a say too."""
+    build = lowering.build
+    needed = build.needed(*(watch.gap for watch in watches if not watch.alarm and not watch.corner))
+    sources = [build.variables[symbol].source for symbol in symbols_in(*needed)]
+    if any(isinstance(source, Rows | Past) or source == Trait("born") for source in sources):
+        return None
+    return tuple(source.name for source in sources if isinstance(source, Constant))
+
+
+def levels(layout: Layout) -> tuple[str | float, ...]:
+    """The constants, and the least number, in what rules and clamps do to the states."""
+    rules = layout.model.rules.values()
+    formulas = [f.expression for r in rules for f in (*r.terms, *(a for o in r.outputs for a in o.assignments))]
+    parts = list(layout.dependencies.reached(*formulas, *(clamp.value for _, clamp in layout.clamps)))
+    numbers = sorted(abs(part.value) for part in parts if isinstance(part, Number) and part.value)
+    addresses = [part.address for part in parts if isinstance(part, Parameter)]
+    return (*numbers[:1], *dict.fromkeys([*addresses, *(R for rule in rules for R in rule.synthesis.R.values())]))
 
 
 def divisors(lowering: Lowering, rates: Program) -> tuple[int, int]:

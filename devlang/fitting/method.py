@@ -77,7 +77,8 @@ def _uncarried(model: Model, experiment: Experiment) -> Iterator[str]:
         "chance": spec.chance and not spec.noisy,
         "delays": spec.lags,
         "fields": spec.fields,
-        "terms that jump with a state": spec.switches,
+        "terms that jump with a state": spec.switches or spec.jumps_read is None,
+        "terms that jump at a free time": following & {*(spec.jumps_read or ())},
         "a free value of a clamp": any(_reads(model, clamp.value, following) for clamp in clamps),
         "a free size of the space, reach or step": following & extents,
         "walls": spec.space.kind == "free"

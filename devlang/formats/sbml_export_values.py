@@ -38,6 +38,8 @@ _BUILT: dict[Any, Callable[..., Expression]] = {
 class TableLowering(Lowering):
     """Leaves each tabled input as one call, of its number, the time and `x`: SBML has no arrays to look it up in."""
 
+    stops_at_laps = False  # another solver's stops are its own
+
     def tabled(self, name: Name) -> Expr:
         tables = self.layout.dependencies.tables
         time, x = self.time if tables[name].by_time else 0, self.coordinate("x") if tables[name].by_x else 0

@@ -45,7 +45,7 @@ class Course(NamedTuple):
 
 
 def locate(
-    atoms_at: _AtomsAt, signs: Floats, first: Floats, t: Any, h: Any, at_stop: Any, narrow: Narrow
+    atoms_at: _AtomsAt, signs: Floats, first: Floats, t: Any, h: Any, at_stop: Any, narrow: Narrow, jumps: bool
 ) -> tuple[Floats, Bools]:
     """For each lane, the θ just past its first event, or 1; and whether it has an event.
 
@@ -67,6 +67,11 @@ def locate(
     if found.any():
         low = np.where(found, np.maximum(np.minimum(first, 1.0) - 0.25, 0.0), high)  # the sample before showed none
         high = _narrowed(atoms_at, signs, low, high, above, tolerance, narrow) + tolerance * found
+        # An atom that `jumps` may have changed sign and been put back by the event, as `mod(a, 1) > 0.9` is.
+        earlier = np.maximum(high - 1e-6 - 4 * slack(t + h) / h, low)
+        if jumps and (undone := changed(above := atoms_at(earlier), signs) & (earlier > low)).any():
+            again = _narrowed(atoms_at, signs, np.where(undone, low, earlier), earlier, above, tolerance, narrow)
+            high = np.where(undone, again + tolerance, high)
         above = atoms_at(high)
     beyond = high + slack(t + high * h) / h
     later = changed(atoms_at(beyond), side(above)) & (found | at_stop)

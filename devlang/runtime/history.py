@@ -76,5 +76,6 @@ class History:
     def inherited(self, ancestors: Ints) -> "History":
         used = int(self.index[0])
         values, index = np.empty((*self.values.shape[:-1], len(ancestors))), self.index.copy()
-        values[:used], index[1] = self.values[:used].take(ancestors, axis=-1), values[0, 0].size
+        self.values[:used].take(ancestors, axis=-1, out=values[:used], mode="clip")  # "raise" would copy twice
+        index[1] = values[0, 0].size
         return History(index, values)

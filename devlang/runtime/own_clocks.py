@@ -239,7 +239,16 @@ class OwnClocks:
             part.origin = t + theta * h
             return atoms(0.0, course.at(theta), part)
 
-        theta, found = locate(atoms_at, part.signs, w.first[events], t, h, at_stop[events], self.run.backend.narrow)
+        theta, found = locate(
+            atoms_at,
+            part.signs,
+            w.first[events],
+            t,
+            h,
+            at_stop[events],
+            self.run.backend.narrow,
+            w.smooth < len(w.signs),
+        )
         return theta, found, np.where(found, course.at(theta), w.trial.reshape(lanes.v.shape)[:, events])
 
     def record(self, lanes: Tissue, w: Work, window: _Window, h: Floats, before: Floats, ended: Bools) -> None:

@@ -13,6 +13,7 @@ from devlang.runtime.lineage import Labels, joined_events, ordered_events
 from devlang.runtime.rounds import Events
 from devlang.runtime.schedule import distinct_times
 from devlang.runtime.specification import Derived, Specification
+from devlang.runtime.stepper import confine
 from devlang.runtime.tissue import Tissue
 
 BUILT_IN_COLUMNS = ("age", "generation", "lineage", "index")
@@ -60,6 +61,9 @@ Probe = Callable[[int, float, Tissue], None]
 
 def at_time(tissue: Tissue, time: float, values: Floats) -> Tissue:
     """The tissue as an observer sees it. Whatever that looks up leaves the run's own lists alone."""
+    if len(tissue.space.walls):  # a step ends on a wall, but may go a little beyond it on the way
+        values = values.copy()
+        confine(values.reshape(-1), tissue.moving_rows.start, tissue.space.walls, tissue.n)
     seen = tissue.view(v=values, now=time, phase=-1.0, found=dict(tissue.found))
     seen.space.keep_up(seen)
     return seen

@@ -36,6 +36,9 @@ class Schedule:
             raise RunError(
                 f"this run has over {MOST_STOPS:,} moments of choice, which is the limit", "lengthen `tick` or `every`"
             )
+        if spec.laps and settings.horizon * spec.laps(0.0, tissue.v, tissue).max() > MOST_STOPS:
+            message = f"`floor` or `mod` of the clock jumps over {MOST_STOPS:,} times in this run, which is the limit"
+            raise RunError(message, "lengthen its period")
         # Kinks, which the stepper lands on by itself: an input table's times, and echoes of time 0 through the delays.
         kinks = [table.times[:-1] for table in tissue.tables if table.height > 1]
         kinks += [p[lag] * np.arange(1, _ECHOES) for lag in spec.lags]

@@ -6,6 +6,7 @@ import numpy as np
 
 from devlang.runtime.functions import slack
 from devlang.runtime.methods import Method
+from devlang.runtime.tissue import Tissue
 
 
 class Settings(NamedTuple):
@@ -29,6 +30,22 @@ class Settings(NamedTuple):
     def least_scan(self) -> float:
         """No step is shortened below this to look for a pulse."""
         return 1e-9 * self.until
+
+
+def fitting_atol(tissue: Tissue, settings: Settings) -> float:
+    """The default suits values of about 1e-3 and more. Where a state is far smaller, as in molar units, so is it."""
+    rows = slice(0, tissue.moving_rows.stop)
+    if not settings.atol_is_default or not tissue.v[rows].size:
+        return settings.atol
+    sizes = np.abs(tissue.v[rows]).max(axis=1).tolist()
+    largest = max(sizes)
+    if 0.0 in sizes[: tissue.moving_rows.start]:
+        sizes += [abs(tissue.p[level]) if isinstance(level, str) else level for level in tissue.spec.levels]
+    if largest < 1e-3:
+        sizes.append(settings.until * np.abs(tissue.spec.rates(0.0, tissue.v, tissue)[rows]).max())
+    least = min((size for size in sizes if size > 0), default=1.0)
+    # Far below the rounding of the largest values, no step would be short enough.
+    return float(min(max(1e-6 * least, 1e-20 * largest, 1e-24), settings.atol))
 
 
 def following(period: float, time: Any) -> Any:

@@ -20,6 +20,7 @@ from devlang.runtime.rounds import settle
 from devlang.runtime.schedule import Schedule
 from devlang.runtime.screening import side, verdict
 from devlang.runtime.sensitivity import enter_instant, leave_instant
+from devlang.runtime.settings import fitting_atol
 from devlang.runtime.spaces import Free
 from devlang.runtime.stepper import confine, strays
 from devlang.runtime.stiffness import (
@@ -72,7 +73,10 @@ class SharedClock:
         run, progress, horizon = self.run, self.run.progress, self.settings.horizon
         if not progress.begun:
             self.instant(0.0, 0.0)
-            progress.begun, progress.atol = True, self.fitting_atol()
+            progress.begun, progress.atol = (
+                True,
+                self.settings.atol if self.still else fitting_atol(run.tissue, self.settings),
+            )
         while not self.finished:
             t = self.clock.item(TIME)
             if progress.stopped or t >= horizon - slack(horizon):
@@ -94,17 +98,6 @@ class SharedClock:
             else:
                 self.go_explicitly()
         return True
-
-    def fitting_atol(self) -> float:
-        """The default suits values of about 1e-3 and more. Where all are far smaller, as in molar units, so is it."""
-        tissue, settings = self.run.tissue, self.settings
-        rows = slice(0, tissue.moving_rows.stop)
-        if not settings.atol_is_default or self.still or not tissue.v[rows].size or abs(tissue.v.item(0)) > 1e-3:
-            return settings.atol
-        scale = np.abs(tissue.v[rows]).max()
-        if scale < 1e-3:
-            scale = max(scale, settings.until * np.abs(tissue.spec.rates(0.0, tissue.v, tissue)[rows]).max())
-        return float(max(1e-6 * scale, 1e-24) if 0 < scale < 1e-3 else settings.atol)
 
     def instant(self, t: float, instant: float, triggered: Bools | None = None, chooses: bool = True) -> None:
         run, progress, tissue = self.run, self.run.progress, self.run.tissue
@@ -225,7 +218,9 @@ class SharedClock:
                 return atoms(t + theta[0] * h, course.at(theta[0]), tissue)[: len(tissue.signs)].reshape(-1, 1)
 
             signs = tissue.signs.reshape(-1, 1)
-            theta, found = locate(atoms_at, signs, np.array([first]), t, h, reach == self.end, run.backend.narrow)
+            theta, found = locate(
+                atoms_at, signs, np.array([first]), t, h, reach == self.end, run.backend.narrow, w.smooth < len(w.signs)
+            )
             if found[0]:
                 moment, values = t + theta[0] * h, course.at(theta[0])
                 triggered = side(atoms_at(theta)).reshape(tissue.signs.shape) != tissue.signs

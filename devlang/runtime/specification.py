@@ -122,18 +122,21 @@ class Specification(NamedTuple):
     smooth: int = 0
     switches: Derived | None = None  # the same for the comparisons inside terms
     switch_owners: tuple[str, ...] = ()
-    # Times at which a comparison with the clock flips: for everyone, and for each object.
+    jumps_read: tuple[str, ...] | None = ()  # the constants that time the atoms inside terms; None where more does
+    # Times at which a comparison with the clock flips: fixed for everyone, and for each object until the next stop.
     # Those that are moments of choice come first.
     stops: Derived | None = None
     choosing_stops: int = 0
     alarms: Derived | None = None
     choosing_alarms: int = 0
+    laps: Derived | None = None  # how often those that recur do so
     second_look: bool = False  # whether a guard can differ between an instant and just after it
     self_contained: bool = True  # whether guards read only the object's own type, states and time
     timetable: tuple[str, ...] | None = None  # where no state bears on any choice, the constants that do
     own_clocks: bool = False
     still_unless: tuple[str, ...] | None = None  # if these decay rates are 0, no value moves
     divisors: tuple[int, int] = (0, 0)  # a range of rows that holds the states which a rate divides by
+    levels: tuple[str | float, ...] = ()  # constants and numbers that hint at how large the states will be
     local_rates: bool = False  # whether `rates` read only the object, and its neighbours' values as they stand
     may_pulse: bool = False  # whether a rate or guard could come and go within a long step, unseen
     neighbourhoods: tuple[str, ...] = ()  # the lists of neighbours that `rates` and `atoms` use

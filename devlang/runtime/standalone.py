@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,11 @@ def command_line(
     for name in ("until", "rtol", "atol"):
         parser.add_argument(f"--{name}", type=float)
     given = parser.parse_args()
+    paths = [Path(path).resolve() for path in (given.output, given.events, given.measures) if path]
+    if len(set(paths)) < len(paths):
+        parser.error("two outputs name the same file; give each its own")
+    if any(path.suffix.lower() == ".parquet" for path in paths):
+        parser.error("this file writes only CSV; `devlang run` writes Parquet")
     try:
         with ExitStack() as files:
             sinks = [

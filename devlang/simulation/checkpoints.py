@@ -23,10 +23,13 @@ from devlang.runtime.lineage import joined_events
 from devlang.runtime.progress import Progress, Run
 from devlang.runtime.recording import Frames
 from devlang.runtime.rounds import Events
+from devlang.runtime.screening import side
+from devlang.runtime.tissue import Tissue
+from devlang.runtime.work import TIME
 from devlang.simulation.binding import data_of
 from devlang.syntax.parser import lex, parse
 
-FORMAT = 1
+FORMAT = 2
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -123,6 +126,16 @@ def save(path: Path, run: Run, spool: Spool, about: Mapping[str, Any]) -> None:
             shutil.copyfileobj(spool.file, member, 2**20)
 
 
+def _watch_anew(tissue: Tissue, t: float) -> None:
+    """Format 1 has the signs of other atoms, for `floor` and `mod` of the clock and for periodic coordinates."""
+    apart = "origin" in tissue.carried
+    tissue.now = tissue.origin if apart else t
+    if tissue.spec.atoms:
+        with np.errstate(all="ignore"):
+            signs = side(tissue.spec.atoms(0.0 if apart else t, tissue.v, tissue))
+        tissue.carry(signs=signs, flurry=np.zeros(tissue.n, np.int64), last_event=np.zeros(tissue.n))
+
+
 class Checkpoint:
     """A saved run. `about` has the options that it was begun with."""
 
@@ -134,7 +147,7 @@ class Checkpoint:
                 if archive.testzip():  # before any array's header is believed
                     raise zipfile.BadZipFile
                 self.about: dict[str, Any] = json.loads(archive.read("checkpoint.json"))
-                if self.about["format"] != FORMAT:
+                if self.about["format"] not in (1, FORMAT):
                     raise fault(
                         str(path),
                         f"this checkpoint has format {self.about['format']}, from a later release",
@@ -162,7 +175,7 @@ class Checkpoint:
         """Put a run that has just begun where this one was, and tell its keepers all that was recorded."""
         about, arrays = self.about, self.arrays
         progress, recorder, last = Progress(**about["progress"]), run.recorder, arrays["times"].max(initial=-np.inf)
-        if max(last, arrays["clock"][0], progress.reached) > run.settings.horizon + 3 * slack(run.settings.horizon):
+        if max(last, arrays["clock"][TIME], progress.reached) > run.settings.horizon + 3 * slack(run.settings.horizon):
             raise fault(str(self.path), "this checkpoint is already past the end of the run", "give a later `--until`")
         tissue = run.tissue.take(np.arange(0))
         tissue.carried, tissue.n, tissue.skin, tissue.now, tissue.phase = (
@@ -182,6 +195,8 @@ class Checkpoint:
             run.fields.restore(
                 {name.removeprefix("fields/"): a for name, a in arrays.items() if name.startswith("fields/")}, tissue
             )
+        if about["format"] == 1:
+            _watch_anew(tissue, float(arrays["clock"][TIME]))
         run.tissue, run.progress, run.clock[:], run.registry.next_id = (
             tissue,
             progress,

@@ -324,3 +324,13 @@ def test_compiling_twice_gives_the_same_bytes_and_no_path(tmp_path):
     first = digests(1)
     assert len(first) == 12
     assert digests(2) == first
+
+
+@pytest.mark.parametrize(
+    ("options", "fault"), [("-o o.csv --events ./o.csv", "the same file"), ("-o o.parquet", "writes only CSV")]
+)
+def test_an_emitted_simulator_refuses_outputs_that_it_would_spoil(options, fault, tmp_path):
+    model = devlang.loads("type c { state a }; start { 1 c }; run { until = 1 }")
+    (tmp_path / "sim.py").write_text(model.compile(), encoding="utf-8")
+    done = subprocess.run([sys.executable, "sim.py", *options.split()], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, fault in done.stderr, list(tmp_path.glob("o.*"))) == (2, True, [])

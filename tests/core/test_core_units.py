@@ -1,0 +1,33 @@
+"""A model in molar units is solved as well as the same one in units of order 1."""
+
+import math
+
+import pytest
+
+import devlang
+
+
+def final(text, **options):
+    return {name: column[0] for name, column in devlang.loads(text).simulate(**options).final.columns.items()}
+
+
+@pytest.mark.parametrize("beside", ["", "volume = 1, "])
+def test_an_oscillator_keeps_its_invariant(beside):
+    found = final(f"""type c {{ state {beside} a = 3e-9, b = 1e-9 }}
+        rule r: c ~> c {{ a' += a * (1 - 1e9 * b); b' += b * (1e9 * a - 1) }}
+        start {{ 1 c }}
+        run {{ until = 100 }}""")
+    a, b = 1e9 * found["a"], 1e9 * found["b"]
+    assert a + b - math.log(a * b) == pytest.approx(4 - math.log(3), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("supply", "peak"),
+    [("c -> c { at 1; a := 1e-8 }", 1), ("c ~> c { during 0.5 .. 1; a' += 1e-8 }", 1 - math.exp(-0.5))],
+)
+def test_a_late_dose(supply, peak):
+    found = final(f"""type c {{ state volume = 1, a; decay = {{a: 1}} }}
+        rule dose: {supply}
+        start {{ 1 c }}
+        run {{ until = 6 }}""")
+    assert 1e8 * found["a"] == pytest.approx(peak * math.exp(-5), rel=1e-3)

@@ -1,0 +1,122 @@
+"""What comes and goes while the values go straight on, so that error control alone would step over it."""
+
+import math
+
+import numpy as np
+import pytest
+
+import devlang
+
+BACKENDS = pytest.mark.parametrize("backend", ["numpy", "numba"])
+# One object shares the clock, and nine take their own.
+CLOCKS = pytest.mark.parametrize("count", [1, 9])
+
+# Each condition, and how long it holds in 1,200 hours.
+DAILY = {
+    "mod(time, 24) > 22": 100,
+    "mod(time, 24) < 2": 100,
+    "mod(age + 5, day) > 23": 50,
+    "hour >= 3 and hour < 3.5": 25,
+    "late(time - 1)": 100,
+    "mod(-time, day) < 1": 50,
+    "mod(time, -24) > -1": 50,
+    "mod(floor(time / day), 5) == 2": 240,
+    "floor(10 - time / 7) == 3": 7,
+    "mod(time + 1e6, 24) > 22": 100,
+    "mod(mod(time, 24), 5) > 4": 200,
+}
+
+
+def hours(rules, count, backend):
+    model = devlang.loads(f"""param day = 24
+        func late(t) = mod(t, day) > 22
+        type c {{ state s, {", ".join(f"a{k}" for k in range(len(rules)))}; let hour = mod(time, 24) }}
+        rule clock: c ~> c {{ s' += 1 }}
+        {"; ".join(f"rule r{k}: c ~> c {{ {rule.replace('@', f'a{k}')} }}" for k, rule in enumerate(rules))}
+        start {{ {count} c }}
+        run {{ until = 1200 }}""")
+    found = model.simulate(backend=backend).final.columns
+    return [found[f"a{k}"][-1] for k in range(len(rules))]
+
+
+@BACKENDS
+@CLOCKS
+@pytest.mark.parametrize("form", ["when {}; @' += 1", "@' += ({})"])
+def test_daily_windows(form, count, backend):
+    found = hours([form.format(condition) for condition in DAILY], count, backend)
+    assert dict(zip(DAILY, found, strict=True)) == pytest.approx(DAILY, rel=1e-8)
+
+
+@CLOCKS
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        *DAILY.items(),
+        ("mod(s, 24) > 23", 50),
+        ("mod(time / day, 1) > 0.9", 120),
+        ("mod(time^2, 14400) > 14399", 0.0775),
+    ],
+)
+def test_a_daily_window_alone(condition, expected, count):
+    assert hours([f"when {condition}; @' += 1"], count, "numpy") == pytest.approx([expected], rel=1e-6, abs=1e-4)
+
+
+def test_a_sawtooth_is_recorded_and_integrated():
+    result = devlang.loads("""type c { state a; let saw = mod(time, 0.3); let down = floor(3 - time / 0.3) }
+        rule r: c ~> c { a' += saw }
+        start { 1 c }
+        run { until = 3; record every 0.1 }""").simulate(columns=["saw", "down"])
+    table, tenths = result.to_pandas(), np.arange(31)
+    np.testing.assert_allclose(table["saw"], tenths % 3 / 10, atol=1e-12)
+    np.testing.assert_array_equal(table["down"], (9 - tenths) // 3)
+    np.testing.assert_allclose(table["a"], tenths // 3 * 0.045 + (tenths % 3 / 10) ** 2 / 2, atol=1e-12)
+
+
+def test_laps_past_the_limit_are_refused():
+    model = devlang.loads(
+        "type c { state a }; rule r: c ~> c { a' += mod(time, 1e-12) }; start { 1 c }; run { until = 1 }"
+    )
+    with pytest.raises(devlang.ModelError, match="jumps over 1,000,000,000 times"):
+        model.simulate()
+
+
+@BACKENDS
+@CLOCKS
+@pytest.mark.parametrize(("rule", "within"), [("when x > 9.5; a' += 1", 1e-8), ("a' += x > 9.5", 1e-2)])
+def test_a_region_at_the_seam_of_a_periodic_space(rule, within, count, backend):
+    model = devlang.loads(f"""space free(0 .. 10 periodic)
+        type c {{ state a }}
+        rule drift: c ~> c {{ x' += if mod(index, 2) == 0 then 1 else -1 }}
+        rule r: c ~> c {{ {rule} }}
+        start {{ {count} c {{ x = index }} }}
+        run {{ until = 500 }}""")
+    np.testing.assert_allclose(model.simulate(backend=backend).final.columns["a"], 25, rtol=within)
+
+
+@CLOCKS
+@pytest.mark.parametrize(
+    ("term", "area"),
+    [
+        ("exp(-((s - 70) / 2)^2)", 2 * math.sqrt(math.pi)),
+        ("logistic(5 * (s - 65)) * logistic(5 * (75 - s))", 10),
+        ("above - logistic(5 * (s - 75))", 10),
+        ("max(0, 1 - abs(s - 70) / 3)", 3),
+    ],
+)
+def test_a_bump_in_a_term(term, area, count):
+    model = devlang.loads(f"""type c {{ state s, a = 1; let above = logistic(5 * (s - 65)) }}
+        rule r: c ~> c {{ s' += 1; a' += {term} }}
+        rule late: c -> nothing {{ when s > 1000 }}
+        start {{ {count} c }}
+        run {{ until = 100 }}""")
+    np.testing.assert_allclose(model.simulate().final.columns["a"], 1 + area, rtol=1e-3)
+
+
+def test_a_bump_in_a_hazard():
+    model = devlang.loads("""space free(1)
+        type c { input signal = exp(-((x - 70) / 5)^2) }
+        rule walk: c ~> c { x' += 1 }
+        rule leave: c -> nothing { hazard = 0.1 * signal }
+        start { 2000 c }
+        run { until = 100 }""")
+    assert len(model.simulate().final.columns["id"]) / 2000 == pytest.approx(math.exp(-0.5 * math.pi**0.5), abs=0.04)
