@@ -6,8 +6,9 @@ from typing import Any
 from devlang.codegen.modules import MODEL_IMPORTS
 from devlang.codegen.store import module_of
 from devlang.codegen.vectorised import numpy_function
+from devlang.equations.jumps import Frame
 from devlang.equations.layout import Layout
-from devlang.equations.lowering import Frame, Lowering
+from devlang.equations.lowering import Lowering
 from devlang.equations.program import Symbol
 from devlang.equations.system import deep_recursion
 from devlang.ir.expressions import Expression

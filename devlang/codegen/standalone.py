@@ -8,7 +8,7 @@ from typing import Any
 from devlang.codegen.literals import Code, literal
 from devlang.codegen.modules import KERNEL_IMPORTS, MODEL_IMPORTS, kernel_source, model_source, template
 from devlang.codegen.printer import Printer, comment
-from devlang.equations.lowering import Frame
+from devlang.equations.jumps import Frame
 from devlang.equations.primitives import symbols_in
 from devlang.equations.program import Constant
 from devlang.equations.system import System, deep_recursion

@@ -8,7 +8,8 @@ import sympy
 
 from devlang.equations import primitives as fn
 from devlang.equations.flows import hazard_rate, rule_frame
-from devlang.equations.lowering import Frame, Lowering, Watch
+from devlang.equations.jumps import Frame, Watch
+from devlang.equations.lowering import Lowering
 from devlang.equations.primitives import INFINITY, ONE, ZERO, Expr, where
 from devlang.equations.program import Constant, Gather, Rows, Total, Trait, reads
 from devlang.ir import expressions as ir

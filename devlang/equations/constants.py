@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
+from devlang.equations.jumps import Frame
 from devlang.equations.layout import Layout
-from devlang.equations.lowering import Frame, Lowering
+from devlang.equations.lowering import Lowering
 from devlang.equations.primitives import Expr
 from devlang.equations.program import Program
 from devlang.equations.tangent import Tangents

@@ -8,8 +8,9 @@ import sympy
 from devlang.equations import choices, flows, outcomes
 from devlang.equations import primitives as fn
 from devlang.equations.expansion import Expansion, Term
+from devlang.equations.jumps import Frame
 from devlang.equations.layout import Layout
-from devlang.equations.lowering import Frame, Lowering
+from devlang.equations.lowering import Lowering
 from devlang.equations.primitives import Expr
 from devlang.equations.system import deep_recursion
 from devlang.equations.typesetting import LATEX, TEXT, Style, latex_text

@@ -5,7 +5,8 @@ from dataclasses import replace
 import sympy
 
 from devlang.equations import primitives as fn
-from devlang.equations.lowering import Frame, Lowering
+from devlang.equations.jumps import Frame
+from devlang.equations.lowering import Lowering
 from devlang.equations.primitives import ZERO, Expr, where
 from devlang.equations.program import LinkWeight, Symbol
 from devlang.equations.regulation import drive

@@ -10,7 +10,8 @@ import sympy
 
 from devlang.equations import primitives as fn
 from devlang.equations.flows import DEFAULT_RESPONSE, rule_frame
-from devlang.equations.lowering import Frame, Lowering
+from devlang.equations.jumps import Frame
+from devlang.equations.lowering import Lowering
 from devlang.equations.primitives import ONE, ZERO, Expr, where
 from devlang.equations.program import Chance, Symbol, Trait
 from devlang.equations.regulation import drive

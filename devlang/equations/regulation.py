@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import sympy
 
-from devlang.equations.lowering import Frame, Lowering
+from devlang.equations.jumps import Frame
+from devlang.equations.lowering import Lowering
 from devlang.equations.primitives import Expr, both, where
 from devlang.ir.expressions import Aggregate, Expression, Name
 from devlang.ir.model import Connection

@@ -8,8 +8,9 @@ from typing import Any
 
 from devlang.equations import choices, flows, outcomes, traits
 from devlang.equations import primitives as fn
+from devlang.equations.jumps import Frame, Watch
 from devlang.equations.layout import Layout
-from devlang.equations.lowering import Frame, Lowering, Watch
+from devlang.equations.lowering import Lowering
 from devlang.equations.primitives import INFINITY, Expr
 from devlang.equations.program import (
     Constant,

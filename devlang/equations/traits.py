@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import sympy
 
 from devlang.equations import primitives as fn
+from devlang.equations.jumps import Watch
 from devlang.equations.layout import Layout
-from devlang.equations.lowering import Lowering, Watch
+from devlang.equations.lowering import Lowering
 from devlang.equations.primitives import Expr, symbols_in
 from devlang.equations.program import (
     Chance,

@@ -8,8 +8,8 @@ from xml.sax.saxutils import escape
 import libsbml
 
 from devlang.equations import flows
+from devlang.equations.jumps import Frame
 from devlang.equations.layout import Layout
-from devlang.equations.lowering import Frame
 from devlang.formats import sbml_export_math as sb
 from devlang.formats.sbml_export_choices import Choices
 from devlang.formats.sbml_export_values import Place, TableLowering, Values

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from devlang.check.constants import evaluate
 from devlang.equations import primitives as fn
 from devlang.equations import program
-from devlang.equations.lowering import Frame, Lowering
+from devlang.equations.jumps import Frame
+from devlang.equations.lowering import Lowering
 from devlang.equations.primitives import Expr
 from devlang.formats import sbml_export_math as sb
 from devlang.ir.expressions import ZERO, Call, Expression, Name, Number, Parameter
