@@ -1,6 +1,6 @@
 """The `fit` block and its data files."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -10,11 +10,14 @@ from devlang.check.expressions import constant, interval, resolve
 from devlang.check.scope import Scope
 from devlang.check.tables import Table
 from devlang.check.values import open_table, settings, single, warn_of_misspellings
-from devlang.diagnostics import fault, listing
+from devlang.diagnostics import fault, listing, suggestion
 from devlang.ir.fit import Fit, Free, Observations
 from devlang.ir.model import Data
 from devlang.runtime.arrays import Array, Floats
 from devlang.syntax.tree import Node
+
+# Columns that tell experiments apart, each of which needs a run of its own.
+_CONDITIONS = ("variant", "genotype", "knockout", "condition")
 
 
 def check_fit(context: Context) -> Fit | None:
@@ -52,7 +55,7 @@ def _observations(context: Context, node: Node, address: str) -> Observations:
     measures = context.declared.of("measure")
     observable = [*dict.fromkeys(name for members in context.members.values() for name in members), *measures]
     coordinates = context.space.coordinates
-    table = open_table(node, ["time", "index", "lineage", *coordinates, *observable])
+    table = open_table(node, ["time", "index", "lineage", "type", *coordinates, *observable])
     table.require("time")
     labels = [name for name in ("lineage", "index") if name in table.columns and name not in observable]
     places = [name for name in coordinates if name in table.columns]
@@ -67,21 +70,28 @@ def _observations(context: Context, node: Node, address: str) -> Observations:
         )
     if not labels:
         table.refuse_doubt(*coordinates, *["index"] * (not places))
+    for name in _CONDITIONS:
+        _refuse_pooling(table, table.resembling(name), "give each a file of its own, read by `data … in VARIANT`")
+    if not (labels or places):
+        keys += _population_keys(context, table, names)
     warn_of_misspellings(context, node.children[0], table, observable)
     unused = next((name for name in table.others if name.casefold() in ("id", "cell", "nucleus")), None)
-    if len(keys) == 1 and unused:
-        message = f"`{unused}` names no object, so each row is compared with the population's mean"
+    if not (labels or places) and unused:
+        whose = "its type's" if "type" in keys else "the population's"
+        message = f"`{unused}` names no object, so each row is compared with {whose} mean"
         context.report.warning(node.children[0], message, "to compare objects, give `index`, `lineage` or coordinates")
-    key_columns = _keys(table, keys)
+    key_columns = _keys(context, table, keys)
     values = {name: table.numbers(name) for name in names}
     if all(np.isnan(column).all() for column in values.values()):
         raise fault(node.children[0].span, f"`{table.path}` has no value to compare with", "fill in its columns")
+    if "type" in keys:
+        _refuse_lacking(context, table, key_columns["type"], values)
     weights = {name: np.ones(len(table.rows)) for name in names}
     files = node.find_all("weights", "sd")
     if len(files) > 1:
         raise fault(files[1].span, "a data file has `weights` or `sd`, once", "keep one of them")
     if files:
-        weights = _weights(files[0], table, key_columns, values)
+        weights = _weights(context, files[0], table, key_columns, values)
     seeds = node.find("seeds")
 
     def stored(columns: Mapping[str, Array]) -> dict[str, Data]:
@@ -97,18 +107,73 @@ def _observations(context: Context, node: Node, address: str) -> Observations:
     )
 
 
-def _keys(table: Table, names: list[str]) -> dict[str, Array]:
+def _population_keys(context: Context, table: Table, observed: list[str]) -> list[str]:
+    """Where rows name no object, only a type can tell them apart."""
+    for axis in "xyz":
+        cure = "name the objects by `index`, or declare a space that has this coordinate"
+        _refuse_pooling(table, table.resembling(axis), cure)
+    _refuse_pooling(table, table.resembling("type"), "name the column `type`")
+    if "type" not in table.columns or "type" in observed:
+        return []
+    if context.declared.of("measure").keys() >= set(observed):
+        _refuse_pooling(table, table.header[table.columns["type"]], "give each type a measure and a column of its own")
+        return []
+    return ["type"]
+
+
+def _refuse_pooling(table: Table, header: str | None, cure: str) -> None:
+    """A column that is not used must not be all that tells different things apart."""
+    if header is None:
+        return
+    position = table.header.index(header)
+    texts = table.texts(position)
+    if row := next((row for row, text in enumerate(texts) if text != texts[0]), None):
+        message = f"the rows differ in `{header}`, and would all be compared with the same values of the model"
+        raise table.fault(row, position, message, f"{cure}; to pool the rows, remove the column")
+
+
+def _refuse_lacking(context: Context, table: Table, types: Array, values: Mapping[str, Floats]) -> None:
+    for name, column in values.items():
+        holders = [t for t, family in context.families.items() if any(name in context.members[f] for f in family)]
+        if holders and (lacking := ~np.isnan(column) & ~np.isin(types, holders)).any():
+            row = int(lacking.argmax())
+            raise table.fault(row, table.columns[name], f"the type `{types[row]}` has no `{name}`", "empty this cell")
+
+
+def _keys(context: Context, table: Table, names: list[str]) -> dict[str, Array]:
+    def column(name: str) -> Array:
+        if name == "type":
+            return _types(table, context.members)
+        return np.array(table.texts(name)) if name == "lineage" else table.numbers(name, complete=True)
+
     table.require(*names)
-    return {
-        name: np.array(table.texts(name)) if name == "lineage" else table.numbers(name, complete=True) for name in names
-    }
+    return {name: column(name) for name in names}
 
 
-def _weights(file: Node, data: Table, keys: dict[str, Array], values: dict[str, Floats]) -> dict[str, Floats]:
+def _types(table: Table, known: Collection[str]) -> Array:
+    """As in a header, an exact name beats one in another letter case."""
+    texts, meanings = table.texts("type"), {}
+    for text in dict.fromkeys(texts):
+        alike = [text] if text in known else [name for name in known if name.casefold() == text.casefold()]
+        if len(alike) != 1:
+            message = f"the model has no type `{text[:40]}`" if text else "this row has no type"
+            cure = suggestion(
+                text, known, f"write {listing(known, 'or')}; if the column means something else, remove it"
+            )
+            raise table.fault(texts.index(text), table.columns["type"], message, cure)
+        meanings[text] = alike[0]
+    return np.array([meanings[text] for text in texts])
+
+
+def _weights(
+    context: Context, file: Node, data: Table, keys: dict[str, Array], values: dict[str, Floats]
+) -> dict[str, Floats]:
     """The weight of each observed value, matched by the data's keys; repeated keys are matched in order."""
     table = open_table(file, [*keys, *values])
     rows_of: dict[tuple[object, ...], list[int]] = {}
-    for row, key in enumerate(zip(*(column.tolist() for column in _keys(table, list(keys)).values()), strict=True)):
+    for row, key in enumerate(
+        zip(*(column.tolist() for column in _keys(context, table, list(keys)).values()), strict=True)
+    ):
         rows_of.setdefault(key, []).append(row)
     matched, last = list[int](), dict[tuple[object, ...], int]()
     for key in zip(*(column.tolist() for column in keys.values()), strict=True):

@@ -1,6 +1,6 @@
 """Reads from a run the values that a data file observes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,12 @@ def _has(model: Model, kind: str, name: str) -> bool:
     return name in (*model.types[kind].states, *formulas, *tabled, *model.space.coordinates)
 
 
+def _counted_as(model: Model, kind: str, named: Collection[str]) -> str:
+    """The nearest of an object's types that the data name, or "" if they name none."""
+    line = [owner for owner in (kind, *model.types[kind].ancestors) if owner in named]
+    return max(line, key=lambda owner: len(model.types[owner].ancestors), default="")
+
+
 class Comparison:
     """A data file's observed values, the *points*, in order of time. `times` are those of the run's looks."""
 
@@ -54,7 +60,12 @@ class Comparison:
         self.derived = {n: spec.observed.index(n) for n in self.names if n in spec.observed and n not in stored}
         self.measured = [name for name in self.names if name not in (*self.stored, *self.derived)]
         self.has = np.array([[_has(model, kind, name) for kind in spec.types] for name in self.names])
-        self.plain = bool(self.keys) and not (self.derived or self.measured or self.moves or "lineage" in self.keys)
+        self.of_means = self.keys.keys() <= {"type"}
+        # The group that each point is the mean over, and the one that each of the model's types belongs to.
+        self.group = self.keys["type"][self.row] if "type" in self.keys else np.full(len(self.row), "")
+        named = np.unique(self.group).tolist()
+        self.group_of = np.array([_counted_as(model, kind, named) for kind in spec.types])
+        self.plain = not (self.of_means or self.derived or self.measured or self.moves or "lineage" in self.keys)
         self._matches: dict[tuple[int, int], _Match] = {}
 
     def read(self, first: int, values: Floats, tissue: Tissue, lineage: Array | None, out: Floats) -> None:
@@ -92,7 +103,7 @@ class Comparison:
         points, found = np.arange(span.start, span.stop), np.empty((layers, len(column)))
         of_objects = ~np.isin(column, [self.names.index(name) for name in self.measured])
         objects = np.zeros(len(points), np.int64)
-        if self.keys and of_objects.any():
+        if not self.of_means and of_objects.any():
             objects[of_objects] = self._objects(points[of_objects], seen, seen.v, lineage)
         if self.derived and spec.observe:
             observed = spec.observe(seen.now, seen.v, seen)
@@ -106,8 +117,10 @@ class Comparison:
                 continue
             values = seen.layers[:, self.stored[name]] if name in self.stored else observed[:, self.derived[name]]
             has = self.has[number, seen.kind]
-            if not self.keys:
-                found[:, here] = values[:, has].sum(axis=1, keepdims=True) / max(has.sum(), 1)
+            if self.of_means:
+                for group in np.unique(self.group[span][here]):
+                    members, wanting = has & (self.group_of == group)[seen.kind], here & (self.group[span] == group)
+                    found[:, wanting] = values[:, members].sum(axis=1, keepdims=True) / max(members.sum(), 1)
                 continue
             self._refuse_lacking(points[here], objects[here], has[objects[here]], seen)
             found[:, here] = values[:, objects[here]]
@@ -142,7 +155,7 @@ class Comparison:
         count, time = len(self.data), self.observations.keys["time"]
 
         def key(name: str) -> Array | Names:
-            if name == "lineage":
+            if name in ("lineage", "type"):
                 labels, numbers = np.unique(self.keys.get(name, np.full(len(time.values), "")), return_inverse=True)
                 return Names(numbers[self.row], labels.tolist())
             return self.keys[name][self.row] if name in self.keys else np.full(count, np.nan)

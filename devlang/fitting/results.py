@@ -53,8 +53,8 @@ class Score(_Drawn):
     def residuals(self) -> pd.DataFrame:
         """A row for each observed value.
 
-        The columns are `file`, `variant`, `time`, the data's other keys (of `x`, `y`, `z`, `index`, `lineage`),
-        `name`, `data`, `model`, `weight` and `residual`, which is model − data.
+        The columns are `file`, `variant`, `time`, the data's other keys (of `x`, `y`, `z`, `index`, `lineage`,
+        `type`), `name`, `data`, `model`, `weight` and `residual`, which is model − data.
         """
         return data_frame(self._residual_columns())
 

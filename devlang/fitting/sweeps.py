@@ -1,7 +1,7 @@
 """Runs a sweep's cases on workers, and gathers their rows in order."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -62,9 +62,10 @@ class _Job:
     def _rows(self, case: Case) -> tuple[list[str], Columns]:
         subject = self.subject
         values = dict(zip(self.swept, case.values, strict=True))
-        changes = values | {a: zero for gene in case.knockout for a, zero in subject.knockouts[gene].items()}
-        # Later overrides win, so what the sweep changes goes last.
-        overrides = {a: value for a, value in subject.options.overrides.items() if a not in changes} | changes
+        # Later overrides win, so the swept values go after `--set`, and knockouts last.
+        overrides = dict(subject.options.overrides)
+        for changes in (values, *(subject.knockouts[gene] for gene in case.knockout)):
+            overrides = {a: value for a, value in overrides.items() if a not in changes} | changes
         seed = subject.seed + case.seed
         columns = subject.run(overrides, seed if self.seeded else subject.options.seed)
         labels: dict[str, str | float] = {}
@@ -90,11 +91,12 @@ def sweep(
     """At Ctrl-C the rows so far are returned, and written beside `output` as `NAME.partial.csv`."""
     model, subject = compiler.model, subject_of(compiler, options, network, list(design.over))
     reached = {pattern: subject.addresses(pattern) for pattern in design.over}
+    varied = _varied(reached)
     whole = [p for p, found in reached.items() if all(domain_of(model, a) in WHOLE for a in found)]
     if design.knockouts and not subject.knockouts:
         cure = "a knockout sets a gene's `R` to 0; to hold another state, write a variant with `clamp`"
         raise fault(model.sources[0].path, "this model has no gene to knock out", cure)
-    if design.seeds and isinstance(subject, Networks) and subject.seed_address in design.over:
+    if design.seeds and isinstance(subject, Networks) and subject.seed_address in varied:
         raise fault(None, f"both `--seeds` and `--over` vary `{subject.seed_address}`", "keep one of them")
     count, cases = design.cases(list(subject.knockouts), whole, options.seed or 0)
     if count >= _RUNS_TO_COMPILE_FOR and options.backend == "auto":
@@ -133,6 +135,17 @@ def sweep(
         else:
             _write(Path(output), gathered(workers), result)
     return result
+
+
+def _varied(reached: Mapping[str, Sequence[str]]) -> Collection[str]:
+    """The entries and nodes that the patterns set. Each has one pattern, or its column would not be its value."""
+    patterns: dict[str, str] = {}
+    for pattern, addresses in reached.items():
+        for address in addresses or [pattern.strip("`")]:
+            if (first := patterns.setdefault(address, pattern)) != pattern:
+                message = f"both `{first}` and `{pattern}` vary `{address}`"
+                raise fault(None, message, "sweep each entry once; `--set` can give the others a value")
+    return patterns
 
 
 def _write(path: Path, batches: Iterator[Columns], result: Sweep) -> None:

@@ -9,7 +9,7 @@ from devlang.ir.model import Data, Located
 
 @dataclass(frozen=True)
 class Observations(Located):
-    """A data file. `keys` has `time`, and the columns that say which object a row is.
+    """A data file. `keys` has `time`, and the columns that say which object or `type` a row is about.
 
     `values` is NaN where nothing was observed, and `weights` has the same columns and rows.
     """

@@ -36,9 +36,9 @@ def _panels_by_scale(canvas: Canvas, curves: dict[str, Array], apart: bool = Fal
 
 
 def _finish_courses(canvas: Canvas, run: Recording, panels: dict[str, Axes], entries: dict[str, Artist]) -> None:
-    """Add the data that are about the whole population, and the legend."""
+    """Add the data that are about the whole population or a type, and the legend."""
     for data in run.data:
-        if len(data.keys) == 1 or len(run.snapshot(len(run.times) - 1).id) == 1:
+        if data.keys.keys() <= {"time", "type"} or len(run.snapshot(len(run.times) - 1).id) == 1:
             for name in data.values.keys() & panels.keys():
                 panels[name].plot(data.keys["time"].values, data.values[name].values, color=run.genes[name], **_DATA)
                 entries["data"] = dot(INK, **_DATA)

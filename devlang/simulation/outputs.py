@@ -28,31 +28,37 @@ class TableFile:
     def __init__(self, path: Path, provenance: Mapping[str, Any]) -> None:
         self.file, self.provenance, self.is_parquet = path.open("wb"), provenance, path.suffix.lower() == ".parquet"
         self.writer: Any = None
+        self.has_header = False
 
     def __call__(self, columns: Columns) -> None:
         import pyarrow as pa
 
         table = pa.table({name: _arrow(column, self.is_parquet) for name, column in columns.items()})
-        self.writer = self.writer or self._begin(table, columns)
-        self.writer.write_table(table)
+        (self._write_parquet if self.is_parquet else self._write_csv)(table, columns)
 
-    def _begin(self, table: Any, columns: Columns) -> Any:
-        if self.is_parquet:
-            from pyarrow import parquet
+    def _write_parquet(self, table: Any, columns: Columns) -> None:
+        from pyarrow import parquet
 
+        if not self.writer:
             schema = table.schema.with_metadata({"devlang": json.dumps(dict(self.provenance))})
-            return parquet.ParquetWriter(
+            self.writer = parquet.ParquetWriter(
                 self.file, schema, use_dictionary=[n for n, c in columns.items() if isinstance(c, Names)]
             )
+        self.writer.write_table(table)
+
+    def _write_csv(self, table: Any, columns: Columns) -> None:
         from pyarrow import csv
 
-        header = io.StringIO()
-        write_header(header, columns)
-        self.file.write(header.getvalue().encode())
+        if not self.has_header:
+            header = io.StringIO()
+            write_header(header, columns)
+            self.file.write(header.getvalue().encode())
+            self.has_header = True
+        # pyarrow quotes every text or none, and a later batch may bring new names.
         names = [name for column in columns.values() if isinstance(column, Names) for name in column.names]
         plain = not any(mark in name for name in names for mark in ',"\r')
         options = csv.WriteOptions(include_header=False, quoting_style="none" if plain else "needed", batch_size=16384)
-        return csv.CSVWriter(self.file, table.schema, write_options=options)
+        csv.write_csv(table, self.file, options)
 
     def close(self) -> None:
         writer, self.writer = self.writer, None

@@ -127,3 +127,52 @@ def test_residuals_are_written_but_not_over_the_data(tmp_path, cli):
     cli("score", "model.dvl", "--residuals", "r.csv", "--set", "rate=0.7")
     rows = np.genfromtxt(tmp_path / "r.csv", delimiter=",", names=True)
     np.testing.assert_allclose(rows["residual"], -np.exp(-0.7 * TIMES), rtol=1e-5)
+
+
+TYPED = """
+type stem { state a = 10; decay = 0.1 }
+type late is stem { state b = 1 }
+type neuron { state a = 4 }
+measure total = sum(stem.a)
+start { 1 stem; 1 late { a = 20 }; 3 neuron }
+run { until = 3 }
+"""
+
+
+def scored(folder, clause="", **files):
+    return saved(folder, f'{TYPED}fit {{ data "data.csv" {clause} }}', **files).score(backend="numpy", rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("other", "means"), [("neuron", [15 / np.e**0.1, 4]), ("late", np.array([10, 20]) / np.e**0.1)]
+)
+def test_a_type_column_selects_the_mean_and_its_weight(tmp_path, other, means):
+    data, weights = csv(time=1, Type=["STEM", other], a=0), csv(time=1, type=[other, "stem"], a=[3, 2])
+    table = scored(tmp_path, 'weights "w.csv"', data=data, w=weights).residuals
+    np.testing.assert_allclose(table["model"], means)
+    assert (table["type"].tolist(), table["weight"].tolist()) == (["stem", other], [2, 3])
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"type": ["stem", "nueron"], "a": 1}, r"(?s)data.csv:3:2: .*no type `nueron`.*`neuron`"),
+        ({"type": ["late", "neuron"], "b": 1}, "data.csv:3:3: .*`neuron` has no `b`"),
+        ({"type": ["stem", "neuron"], "total": 1}, "data.csv:3:2: .*differ in `type`"),
+        ({"cell_type": ["stem", "neuron"], "a": 1}, "name the column `type`"),
+        ({"x": [0, 1], "a": 1}, "data.csv:3:2: .*differ in `x`"),
+        ({"index": 0, "Genotype": ["wt", "ko"], "a": 1}, "in VARIANT"),
+    ],
+)
+def test_different_things_are_not_pooled(tmp_path, columns, message):
+    with pytest.raises(devlang.ModelError, match=message):
+        scored(tmp_path, data=csv(time=1, **columns))
+
+
+def test_columns_that_tell_no_rows_apart_are_passed_over(tmp_path):
+    assert scored(tmp_path, data=csv(time=0, x=2, variant="wt", a=[0, 0])).cost == pytest.approx(2 * 8.4**2)
+
+
+def test_a_trajectory_serves_as_data(tmp_path):
+    devlang.loads(TYPED).run(tmp_path / "data.csv", columns=["index"], backend="numpy", rtol=1e-9)
+    assert scored(tmp_path).rms < 1e-6

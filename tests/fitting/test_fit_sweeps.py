@@ -134,3 +134,21 @@ def test_one_over_takes_several_addresses(tmp_path, cli):
     cli("sweep", "--over", "rate=1:2:2", "first=1,2,3", "model.dvl", "--jobs", 1, "-o", "one.csv")
     cli("sweep", "model.dvl", "--over", "rate=1:2:2", "--over", "first=1,2,3", "--jobs", 1, "-o", "two.csv")
     assert (tmp_path / "one.csv").read_text() == (tmp_path / "two.csv").read_text()
+
+
+@pytest.mark.parametrize("other", ["genes.R", "genes.R[ a ]"])
+def test_an_entry_is_swept_once(other):
+    with pytest.raises(devlang.ModelError, match=r"both .* vary `genes.R\[a\]`"):
+        swept(GENES, {"genes.R[a]": [2, 4], other: [6]})
+
+
+def test_a_knockout_beats_the_sweep_which_beats_set():
+    table = swept(GENES, {"genes.R[a]": [8]}, set={"genes.R[a]": 1, "genes.R": 6}, knockouts=1).table
+    np.testing.assert_allclose(table[["a", "b"]], [[4, 3], [0, 3], [4, 0], [4, 3]], atol=1e-5)
+
+
+def test_names_that_need_quotes_may_come_late(tmp_path):
+    names = ["a", "PI(4,5)P2", 'b"']
+    nodes = "; ".join(f"node `{name}` = a" for name in names)
+    swept(f"network n {{ {nodes} }}", knockouts=1, output=tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")["knockout"].tolist() == ["wild type", *names]
