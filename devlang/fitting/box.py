@@ -12,7 +12,7 @@ from devlang.fitting.domains import WHOLE, domain_of
 from devlang.fitting.ranges import range_of, value_ranges
 from devlang.ir.fit import Free
 from devlang.ir.model import Connection, Model, Synthesis
-from devlang.runtime.arrays import Bools, Floats, Ints
+from devlang.runtime.arrays import Floats, Ints
 
 _LEAST = {"positive": 1e-300, "nonnegative": 0.0, "count": 0.0, "size": 1.0}
 # In scales: the standard deviation of a new weight, and of a shake.
@@ -30,7 +30,7 @@ class _Drive(NamedTuple):
 class Box:
     """A *point* has each free value, or its logarithm where the range is `log`.
 
-    `scale` is a change of each that matters. With `fresh`, nothing here depends on the file's free values.
+    `scale` is a change of each that matters at the start. With `fresh`, nothing here depends on the file's free values.
     """
 
     def __init__(self, cost: Cost, free: list[Free], fresh: bool) -> None:
@@ -92,12 +92,18 @@ class Box:
     def trial(self, point: Floats) -> dict[str, float]:
         return dict(zip(self.addresses, self.values(point).tolist(), strict=True))
 
-    def slopes(self, point: Floats) -> Floats:
-        """How much each value changes along one `scale` of the point."""
-        return np.where(self.logarithmic, self.values(point), 1.0) * self.scale
+    def scale_at(self, point: Floats) -> Floats:
+        """Where only a start value gave the scale, it grows with the value."""
+        return np.where(self.bounded | self.in_drive, self.scale, np.maximum(self.scale, np.abs(point)))
 
-    def at_bound(self, point: Floats) -> Bools:
-        return np.minimum(point - self.low, self.high - point) <= 1e-4 * self.scale
+    def slopes(self, point: Floats) -> Floats:
+        """How much each value changes along one scale of the point."""
+        return np.where(self.logarithmic, self.values(point), 1.0) * self.scale_at(point)
+
+    def room(self, point: Floats) -> Floats:
+        """How many scales away the nearer bound is."""
+        room: Floats = np.minimum(point - self.low, self.high - point) / self.scale_at(point)
+        return room
 
     def drawn(self, random: np.random.Generator) -> Floats:
         """A point anywhere within the bounds, except that no gene starts saturated."""
@@ -114,7 +120,7 @@ class Box:
         return self._mirrored(point)
 
     def shaken(self, point: Floats, random: np.random.Generator) -> Floats:
-        return self._mirrored(point + _SHAKE * self.scale * random.normal(size=len(point)))
+        return self._mirrored(point + _SHAKE * self.scale_at(point) * random.normal(size=len(point)))
 
     def _mirrored(self, point: Floats) -> Floats:
         """Mirrored at the bounds, since a search is slow to leave one."""

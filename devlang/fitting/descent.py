@@ -40,6 +40,7 @@ class Descent:
     rung: int = 0  # on the ladder of tolerances
     evaluations: int = 0
     done: bool = False
+    ran_out: bool = False  # of legs, while it was still gaining
     fault: Diagnostic | None = None
 
 
@@ -52,14 +53,14 @@ class _Leg:
 
     def __init__(self, problem: Problem, origin: Floats, tolerance: Tolerance, weights: Floats, moving: Bools) -> None:
         self.problem, self.origin, self.tolerance, self.weights = problem, origin, tolerance, weights
-        box, self.moving = problem.box, moving
-        self.low, self.high = (((end - origin) / box.scale)[moving] for end in (box.low, box.high))
+        box, self.moving, self.scale = problem.box, moving, problem.box.scale_at(origin)
+        self.low, self.high = (((end - origin) / self.scale)[moving] for end in (box.low, box.high))
         self.best, self.steps = origin, 0
         self.first = self.least = problem.value(origin, tolerance, weights)
 
     def point(self, offset: Floats) -> Floats:
         box, point = self.problem.box, self.origin.copy()
-        point[self.moving] += offset * box.scale[self.moving]
+        point[self.moving] += offset * self.scale[self.moving]
         return point.clip(box.low, box.high)
 
     def value(self, offset: Floats) -> float:
@@ -90,9 +91,9 @@ class _Leg:
             if self.steps == _STEPS_IN_A_LEG or not np.isfinite(value):
                 raise _LegEnds
             self.steps += 1
-            return _turned(
-                self.problem.quadratic(self.point(place - home), self.tolerance, self.weights, self.moving), value
-            )
+            point = self.point(place - home)
+            in_its_scales = _turned(self.problem.quadratic(point, self.tolerance, self.weights, self.moving), value)
+            return in_its_scales * (self.scale / self.problem.box.scale_at(point))[self.moving]
 
         bounds = self.low + home, self.high + home
         with suppress(_LegEnds):
@@ -109,7 +110,7 @@ class _Leg:
         SciPy steps by the geometric mean of `x_scale` and the distance to a bound, so far bounds are divided out.
         """
         box, room = self.problem.box, np.minimum(-self.low, self.high)
-        strides: Floats = 1 + (box.in_drive * np.abs(self.origin) / box.scale)[self.moving]
+        strides: Floats = 1 + (box.in_drive * np.abs(self.origin) / self.scale)[self.moving]
         return np.divide(strides**2, np.maximum(room, 1.0), out=strides, where=room < np.inf)
 
     def by_simplex(self, size: float) -> None:
@@ -199,7 +200,9 @@ def _after_leg(problem: Problem, descent: Descent) -> Descent:
     settled = converged or not gain > precision * abs(cost) + 1e-3 * problem.negligible
     pace = min(cost / before, 1 - _HOPE * misled) if before > 0 else 0.0
     hopeless = cost * pace**_LEGS_OF_GRACE > descent.to_beat > 0
+    ended = (settled and not misled) or hopeless
+    ran_out = not ended and descent.legs + 1 >= _MOST_LEGS
     return replace(
         descent, point=leg.best if after < before else descent.point, cost=cost, legs=descent.legs + 1,
-        rung=rung + misled, done=(settled and not misled) or hopeless or descent.legs + 1 >= _MOST_LEGS,
+        rung=rung + misled, done=ended or ran_out, ran_out=ran_out,
     )  # fmt: skip

@@ -188,6 +188,8 @@ class _Fitter:
         problem, notes = self.problem, []
         if faults := self._faults():
             notes.append(f"{len(faults)} of the starts failed; in the first, {faults[0].message}")
+        if any(descent.ran_out for descent in self.polished.values()):
+            notes.append("the best fit was still improving when its descent ran out of steps: fit the result again")
         if self.ended == "workers":
             notes.append("the workers were lost, so this is the best fit until then")
         if len(samples) < self.plan.bootstrap:

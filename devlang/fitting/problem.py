@@ -124,12 +124,13 @@ class Problem:
             rows[1:] *= self.size
             return rows
         # Only a wide step sees past the jumps of a cost that has no gradient.
-        step = box.scale * (_STEP if self.method == "differences" else _WIDE_STEP)
+        scale = box.scale_at(point)
+        step = scale * (_STEP if self.method == "differences" else _WIDE_STEP)
         step = np.where(box.whole & ~box.logarithmic, np.maximum(step, 1.0), step)
         step = np.where(point + step <= box.high, step, -step)
         here = self.predict(point, tolerance)
         beside = np.concatenate([self.predict(point + change, tolerance) for change in np.diag(step)[chosen]])
-        return np.concatenate([here, (beside - here) * (box.scale / step)[chosen, None]])
+        return np.concatenate([here, (beside - here) * (scale / step)[chosen, None]])
 
     def quadratic(self, point: Floats, tolerance: Tolerance, weights: Floats, moving: Bools) -> Quadratic:
         rows = self.linearised(point, tolerance, moving)

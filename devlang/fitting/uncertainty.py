@@ -20,7 +20,7 @@ def estimates(problem: Problem, values: Floats, good: Sequence[Floats], resample
     errors, identifiable = _linear_errors(problem, point)
     positive, negative = (np.array(good) > 0).sum(axis=0), (np.array(good) < 0).sum(axis=0)
     intervals = np.percentile(resampled, [2.5, 97.5], axis=0).T.tolist() if len(resampled) else None
-    at_bound, found = box.at_bound(point), []
+    at_bound, found = box.room(point) <= 1e-4, []
     for k, address in enumerate(box.addresses):
         link = box.connections.get(address)
         signs = (link.target, link.label, int(positive[k]), int(negative[k])) if link else (None, None, 0, 0)

@@ -242,3 +242,17 @@ def test_the_command(tmp_path, cli):
     assert found["intervals"].keys() == {"rate", "first"}
     assert (tmp_path / "all.csv").read_text().startswith("start,cost,good,rate,first\n")
     assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("first", [5e6, 5e9])
+def test_an_unbounded_value_is_found_far_from_its_start(tmp_path, first):
+    data = csv(time=TIMES, a=first * np.exp(-0.3 * TIMES))
+    found = fitted(saved(tmp_path, DECAY + 'fit { data "data.csv"; free rate, first }', data=data))
+    assert found.parameters == pytest.approx({"rate": 0.3, "first": first}, rel=1e-4)
+    assert not found.notes and all(estimate.identifiable for estimate in found.fitted)
+
+
+def test_a_descent_that_runs_out_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr("devlang.fitting.descent._MOST_LEGS", 1)
+    monkeypatch.setattr("devlang.fitting.descent._STEPS_IN_A_LEG", 1)
+    assert "still improving" in fitted(decay(tmp_path)).notes[0]
