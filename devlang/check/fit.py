@@ -103,6 +103,7 @@ def _observations(context: Context, node: Node, address: str) -> Observations:
         stored(weights),
         variant_names(context, node.find("variants")),
         constant(context, f"{address}.seeds", seeds.children[0], "the number of seeds", "size") if seeds else None,
+        has_sd=bool(node.find("sd")),
         span=node.span,
     )
 

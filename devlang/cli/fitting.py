@@ -1,6 +1,7 @@
 """Commands that fit and sweep models."""
 
 import json
+import math
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -201,7 +202,8 @@ def _summarise(result: "FitResult") -> None:
         interval = f"{e.interval[0]:.4g} .. {e.interval[1]:.4g}" if e.interval else ""
         signs = f"{e.positive if e.value > 0 else e.negative} of {result.good}" if e.target else ""
         remarks = ["at a bound"] * e.at_bound + ["not identifiable"] * (not e.identifiable)
-        rows.append([e.address, f"{e.value: .6g}", f"{e.error:.2g}", interval, signs, ", ".join(remarks)])
+        error = "" if math.isnan(e.error) else f"{e.error:.2g}"
+        rows.append([e.address, f"{e.value: .6g}", error, interval, signs, ", ".join(remarks)])
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     widths = [max(map(len, column)) for column in columns]
     for row in zip(*columns, strict=True):

@@ -176,10 +176,12 @@ class _Fitter:
         }
         samples = [box.values(d.point) for _, d in sorted(self.resampled.items()) if d.done and not d.fault]
         everything = [*self.descents.values(), *self.polished.values(), *self.resampled.values()]
+        believed = estimates(problem, values[0], list(values[good]), samples)
+        if any(np.isnan(estimate.error) for estimate in believed):
+            notes.append("there are no more data points than free parameters, so standard errors need the data's `sd`")
         return FitResult(
             score.residual, score.penalty, score.rms, score.points, score.states, score._residual_columns, fitted,
-            estimates(problem, values[0], list(values[good]), samples), problem.method,
-            len(ranked) + len(self._faults()), len(self._faults()), int(good.sum()),
+            believed, problem.method, len(ranked) + len(self._faults()), len(self._faults()), int(good.sum()),
             sum(descent.evaluations for descent in everything), self.ended,
             [*problem.notes, *notes, *self._notes(score, trial, samples)], ensemble,
         )  # fmt: skip

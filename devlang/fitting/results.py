@@ -78,8 +78,8 @@ class Score(_Drawn):
 class Estimate:
     """A fitted value, and what can be believed of it.
 
-    `error` is the linearised standard error, and `interval` holds 95% of the bootstrap's fits. For a
-    connection, `positive` and `negative` count the good fits that give it each sign.
+    `error` is the linearised standard error, or NaN if the data give none, and `interval` holds 95% of the
+    bootstrap's fits. For a connection, `positive` and `negative` count the good fits that give it each sign.
     """
 
     address: str

@@ -11,7 +11,8 @@ from devlang.ir.model import Data, Located
 class Observations(Located):
     """A data file. `keys` has `time`, and the columns that say which object or `type` a row is about.
 
-    `values` is NaN where nothing was observed, and `weights` has the same columns and rows.
+    `values` is NaN where nothing was observed, and `weights` has the same columns and rows. With `has_sd`
+    they are 1/sd², and otherwise only their ratios mean anything.
     """
 
     keys: Mapping[str, Data]
@@ -19,6 +20,7 @@ class Observations(Located):
     weights: Mapping[str, Data]
     variants: tuple[str, ...]
     seeds: Address | None
+    has_sd: bool
 
 
 @dataclass(frozen=True)

@@ -256,3 +256,20 @@ def test_a_descent_that_runs_out_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr("devlang.fitting.descent._MOST_LEGS", 1)
     monkeypatch.setattr("devlang.fitting.descent._STEPS_IN_A_LEG", 1)
     assert "still improving" in fitted(decay(tmp_path)).notes[0]
+
+
+def test_with_no_point_to_spare_errors_come_from_sd_or_not_at_all(tmp_path):
+    text = DECAY + 'fit { data "data.csv" sd "sd.csv"; free rate, first in 0 .. 9 }'
+    files = {"data": csv(time=[0, 2], a=[4, 1]), "sd": csv(time=[0, 2], a=0.1)}
+    # first = a(0), and rate = (log a(0) - log a(2)) / 2.
+    expected = {"rate": np.hypot(0.1 / 4, 0.1 / 1) / 2, "first": 0.1}
+    assert fitted(saved(tmp_path, text, **files)).to_dict()["errors"] == pytest.approx(expected, rel=1e-3)
+    found = fitted(saved(tmp_path, text.replace(" sd ", " weights "))).to_dict()
+    assert not found["errors"] and not found["not_identifiable"] and "`sd`" in found["notes"][0]
+
+
+def test_a_small_value_that_the_data_fix_is_not_at_a_bound(tmp_path):
+    data = csv(time=TIMES, a=5e-6 * np.exp(-0.3 * TIMES))
+    found = fitted(saved(tmp_path, DECAY + 'fit { data "data.csv"; free rate, first in 0 .. 1 }', data=data))
+    assert found.parameters["first"] == pytest.approx(5e-6, rel=1e-3)
+    assert not found.to_dict()["at_bound"]
