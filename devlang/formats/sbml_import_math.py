@@ -9,14 +9,19 @@ from typing import Any
 
 import libsbml
 
-from devlang.ir.expressions import ONE, TIME, ZERO, Apply, Call, Expression, Number, Parameter
+from devlang.ir.expressions import ONE, TIME, ZERO, Apply, Call, Expression, Number, Parameter, walk
 
 # States and params are finite. This outranks any real quantity, and leaves room for sums.
 INFINITY = 1e300
+MOST_WRITTEN_OUT = 20_000
 
 
 class Uncarried(Exception):
     """Something, named by the message, that the other language cannot say."""
+
+    def __init__(self, what: str, cure: str = "write this part in another way") -> None:
+        super().__init__(what)
+        self.cure = cure
 
 
 def _types(prefix: str, **meanings: str) -> dict[int, str]:
@@ -31,10 +36,11 @@ _SAME = (
 _CHAINS = _types("", plus="+", times="*", logical_and="and", logical_or="or")
 _COMPARISONS = _types("RELATIONAL_", eq="==", neq="!=", lt="<", leq="<=", gt=">", geq=">=")
 # What devlang lacks, in terms of what it has. The arguments are `a` and `b`.
+# Both branches of a choice must have a value, since those of constants are computed when the model is checked.
 _REWRITTEN = _types(
     "FUNCTION_",
     ceiling="-floor(-a)",
-    root="piecewise(-abs(b)^(1/a), b < 0 && mod(a, 2) == 1, b^(1/a))",
+    root="piecewise(-1, b < 0 && mod(a, 2) == 1, 1) * piecewise(-b, b < 0 && mod(a, 2) == 1, b)^(1/a)",
     log="ln(b) / ln(a)",
     quotient="piecewise(-floor(-a / b), a / b < 0, floor(a / b))",
     rem="a - b * quotient(a, b)",
@@ -52,7 +58,7 @@ _REWRITTEN = _types(
     arcsec="arccos(1 / a)",
     arccsc="arcsin(1 / a)",
     arccot="arctan(1 / a)",
-    arcsinh="piecewise(-ln(sqrt(a^2 + 1) - a), a < 0, ln(a + sqrt(a^2 + 1)))",
+    arcsinh="piecewise(-1, a < 0, 1) * ln(piecewise(-a, a < 0, a) + sqrt(a^2 + 1))",
     arccosh="ln(a + sqrt(a^2 - 1))",
     arctanh="ln((1 + a) / (1 - a)) / 2",
     arcsech="arccosh(1 / a)",
@@ -109,7 +115,8 @@ def expression_of(
     if kind in _CHAINS:
         return chain(_CHAINS[kind], *parts)
     if kind in _COMPARISONS:
-        return chain("and", *(Call(_COMPARISONS[kind], pair) for pair in itertools.pairwise(parts)))
+        pairs = chain("and", *(Call(_COMPARISONS[kind], pair) for pair in itertools.pairwise(parts)))
+        return _limited(pairs, node) if len(parts) > 2 else pairs
     if not node.hasCorrectNumberArguments() or not parts:
         raise Uncarried(f"`{libsbml.formulaToL3String(node)}`, which has the wrong number of arguments")
     if name := _OF_CONSTANT_FIRST.get((kind, parts[0])):
@@ -117,8 +124,17 @@ def expression_of(
     if kind in _SAME:
         return parts[0] if _SAME[kind] in ("min", "max") and len(parts) == 1 else Call(_SAME[kind], parts)
     if kind in _REWRITTEN:
-        return expression_of(_parsed(_REWRITTEN[kind]), dict(zip("ab", parts, strict=False)).__getitem__, str)
+        arguments = dict(zip("ab", parts, strict=False))
+        return _limited(expression_of(_parsed(_REWRITTEN[kind]), arguments.__getitem__, str), node)
     return _operation(node, parts)
+
+
+def _limited(written_out: Expression, node: Any) -> Expression:
+    """What repeats its operands grows exponentially when it is nested."""
+    if any(itertools.islice(walk(written_out), MOST_WRITTEN_OUT, None)):
+        what = f"a `{node.getName()}` that, written out, is over the limit of {MOST_WRITTEN_OUT:,} operations"
+        raise Uncarried(what, "name its arguments with assignment rules")
+    return written_out
 
 
 def _operands(node: Any) -> list[Any]:

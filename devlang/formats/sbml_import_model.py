@@ -88,7 +88,7 @@ class Translation:
         try:
             yield
         except Uncarried as what:
-            self.refuse(element, f"{what}, in {_described(element)}", "write this part in another way")
+            self.refuse(element, f"{what}, in {_described(element)}", what.cure)
 
     def text(self) -> str:
         self.refuse_what_has_no_counterpart()
@@ -179,10 +179,18 @@ class Translation:
                     raise Uncarried("a missing formula")
                 if "//sbml.org/annotations/" in function.getAnnotationString():
                     raise Uncarried("a meaning that is given by annotation")
-                arguments = [quoted(function.getArgument(k).getName()) for k in range(function.getNumArguments())]
-                body = _written(expression_of(function.getBody(), _named, self.function))
-                lines.append(f"func {quoted(self.functions[function.getId()])}({', '.join(arguments)}) = {body}")
+                lines.append(self.function_line(function))
         return lines
+
+    def function_line(self, function: Any) -> str:
+        ids = [function.getArgument(k).getName() for k in range(function.getNumArguments())]
+        self.used.update(ids)
+        names = {id: self.fresh(f"{id}_") if id in BUILTIN_VALUES else id for id in ids}
+        body = expression_of(
+            function.getBody(), lambda id: _named(names[id]) if id in names else self.value(id), self.function
+        )
+        arguments = ", ".join(quoted(names[id]) for id in ids)
+        return f"func {quoted(self.functions[function.getId()])}({arguments}) = {_written(body)}"
 
     def declare_local_parameters(self, reaction: Any) -> None:
         law = reaction.getKineticLaw()

@@ -17,6 +17,7 @@ MATHML = "http://www.w3.org/1998/Math/MathML"
 _COMPARISONS = {"eq": "==", "neq": "!=", "lt": "<", "leq": "<=", "gt": ">", "geq": ">="}
 _CHAINS = {"and": "and", "or": "or", "xor": "xor", "plus": "+", "times": "*"}
 _SKIPPED = ("notes", "annotation", "annotation-xml")
+MOST_REPEATED = 100_000
 
 
 @dataclass(slots=True)
@@ -49,7 +50,7 @@ def read_qual(source: Source) -> list[Node]:
 
 class _Reader:
     def __init__(self, source: Source) -> None:
-        self.source = source
+        self.source, self.repeated = source, 0
         self.model = next(self._parse().within("sbml", "model"), _Element("", {}, 1, 0))
         self.species: dict[str, _Element] = {}
         for element in self.model.within("listOfQualitativeSpecies", "qualitativeSpecies"):
@@ -209,6 +210,16 @@ class _Reader:
             )
         return float(element.text)
 
+    def _count_repeated(self, comparison: _Element, middle: list[_Element]) -> None:
+        """`a < b < c` reads `b` twice, so nesting these grows exponentially."""
+        while middle:
+            inner = middle.pop().children
+            self.repeated += len(inner)
+            middle += inner
+        if self.repeated > MOST_REPEATED:
+            message = f"comparisons of three or more operands repeat over the limit of {MOST_REPEATED:,} elements"
+            raise self.fault(comparison, message, "compare two operands at a time")
+
     def _parts(self, apply: _Element, levels: Mapping[str, int]) -> list[_Element | Step]:
         operator, *operands = apply.children or [apply]
         tag, count = operator.tag, len(operands)
@@ -222,6 +233,7 @@ class _Reader:
         if tag in _CHAINS:
             return [*operands, (_CHAINS[tag], count)] if count else [("number", tag in ("and", "times"))]
         if tag in _COMPARISONS and count >= 2:
+            self._count_repeated(apply, operands[1:-1])
             pairs = [part for k in range(count - 1) for part in (*operands[k : k + 2], (_COMPARISONS[tag], 2))]
             return [*pairs, *[("and", count - 1)] * (count > 2)]  # type: ignore[list-item]
         match tag, count:

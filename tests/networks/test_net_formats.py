@@ -268,3 +268,19 @@ def test_boolnet_reads_what_is_written(name, reader, examples, tmp_path):
     done = subprocess.run(["Rscript", "-e", script], cwd=tmp_path, capture_output=True, text=True)
     sizes = [basin.size for basin in devlang.load(examples / "wuensche.dvl").network().basins()]
     assert sorted(map(int, done.stdout.split()), reverse=True) == sizes, done.stderr
+
+
+def test_nested_comparisons_of_three_are_read_up_to_a_limit(tmp_path):
+    def network(depth):
+        condition = "<apply><leq/><cn>1</cn>" * depth + "<ci>a</ci>" + "<cn>1</cn></apply>" * depth
+        (tmp_path / "deep.sbml").write_text(f"""<sbml><model>
+            <listOfQualitativeSpecies><qualitativeSpecies id="a" maxLevel="1"/></listOfQualitativeSpecies>
+            <listOfTransitions><transition><listOfOutputs><output qualitativeSpecies="a"/></listOfOutputs>
+            <listOfFunctionTerms><defaultTerm resultLevel="0"/>
+            <functionTerm resultLevel="1"><math>{condition}</math></functionTerm>
+            </listOfFunctionTerms></transition></listOfTransitions></model></sbml>""")
+        return devlang.load(tmp_path / "deep.sbml").network()
+
+    assert [network(5).trace(state, 1)[1] for state in "01"] == ["0", "1"]
+    with pytest.raises(devlang.ModelError, match=r"deep.sbml:5:\d+: .*limit of 100,000"):
+        network(30)

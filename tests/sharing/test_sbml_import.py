@@ -216,3 +216,34 @@ def test_an_exported_model_with_discrete_rules_comes_back(tmp_path, cli):
     assert "1e300 stands for SBML's INF" in back.text
     ends = [model.simulate(until=4).to_pandas()["a"].iloc[-1] for model in (first, back)]
     assert ends[1] == pytest.approx(ends[0], rel=1e-4)
+
+
+def first_rate(text):
+    return devlang.loads(text).simulate(backend="numpy", until=1).final.columns["a"][0]
+
+
+@pytest.mark.parametrize(("formula", "value"), [("root(3, -8)", -2), ("arcsinh(1e9)", np.arcsinh(1e9))])
+def test_a_constant_is_not_refused_for_a_branch_that_it_does_not_take(imported, formula, value):
+    b = Builder()
+    b.variable("a", rate=formula)
+    assert first_rate(imported(b.text())) == pytest.approx(value)
+
+
+def test_an_argument_does_not_capture_a_built_in(imported):
+    b = Builder()
+    b.add("FunctionDefinition", "lambda(ARG, pi_, ARG * pi + pi_)", Id="f")
+    b.variable("a", rate="f(2, 1)")
+    assert first_rate(imported(b.text().replace("ARG", "pi"))) == pytest.approx(2 * np.pi + 1)
+    b.add("FunctionDefinition", "lambda(ARG, ARG * time)", Id="g")
+    with pytest.raises(devlang.ModelError, match="cannot read `time`"):
+        imported(b.text().replace("ARG", "time"))
+
+
+@pytest.mark.parametrize("nesting", ["arcsinh({})", "leq(0, {}, 1)"])
+def test_a_formula_that_explodes_when_written_out_is_refused(imported, nesting):
+    b, formula = Builder(), "a"
+    for _ in range(30):
+        formula = nesting.format(formula)
+    b.variable("a", rate=formula)
+    with pytest.raises(devlang.ModelError, match="over the limit of 20,000 operations"):
+        imported(b.text())
