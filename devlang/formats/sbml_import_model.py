@@ -15,6 +15,7 @@ from devlang.check.expressions import FUNCTION_NAMES
 from devlang.check.names import BUILTIN_VALUES
 from devlang.check.report import MOST_FAULTS
 from devlang.diagnostics import Diagnostic, ModelError
+from devlang.formats.sbml_import_events import Event, rules_of
 from devlang.formats.sbml_import_math import INFINITY, Uncarried, chain, expression_of, number, over
 from devlang.ir.expressions import ONE, ZERO, Call, Expression, Parameter
 from devlang.syntax.formulas import FormulaWriter
@@ -99,7 +100,7 @@ class Translation:
             with self.reading(element):
                 self.declare(id)
         terms = self.terms()
-        events = [self.event(event, position) for position, event in enumerate(self.events, 1)]
+        events = self.event_rules()
         if self.faults:
             raise ModelError(*list(self.faults)[:MOST_FAULTS])
         members = sorted(self.members, key=lambda line: not line.startswith("state"))
@@ -149,7 +150,7 @@ class Translation:
             if event.isSetDelay() and event.getDelay().isSetMath() and event.getDelay().getMath().getValue() != 0:
                 self.refuse(event, f"the delay of {_described(event)}", "use a clock that the trigger starts")
             if len(ranked) > 1 and event.isSetPriority():
-                self.refuse(event, f"the priority of {_described(event)}", "events at one instant act together")
+                self.refuse(event, f"the priority of {_described(event)}", "merge the events that can coincide")
 
     def value(self, id: str) -> Expression:
         if id not in self.names:
@@ -286,31 +287,33 @@ class Translation:
             return self.formula(reference.getStoichiometryMath())
         return self.value(reference.getId()) if reference.isSetId() else _given(reference)
 
-    def event(self, event: Any, position: int) -> list[str]:
-        """An event fires as its trigger becomes true, so a state remembers whether it has been false."""
-        id = event.getId() or f"event{position}"
-        name, armed = self.fresh(f"on_{id}"), self.fresh(f"{id}_armed")
-        self.members.append(f"state {quoted(armed)}" + " = 1" * (not event.getTrigger().getInitialValue()))
-        with self.reading(event):
-            trigger, jumps = self.formula(event.getTrigger()), []
-            targets = {assignment.getVariable(): assignment for assignment in _assignments(event)}
-            for target, assignment in targets.items():
-                self.value(target)
-                value, size = self.formula(assignment), self.size_of(target)
-                if size in targets:
-                    raise Uncarried(f"a jump of `{target}` together with its volume")
-                if size and target in self.amounts:
-                    value = chain("*", value, self.value(size))
-                jumps.append(f"{quoted(self.state_of(target))} := {_written(value)}")
-            fires = Call("and", (Call("==", (_named(armed), ONE)), trigger))
-            rearms = Call("and", (Call("==", (_named(armed), ZERO)), Call("not", (trigger,))))
-            return [
-                f"rule {quoted(name)}: {_TYPE} -> {_TYPE} {{{_remark(event)}",
-                *(f"when {_written(fires)}", *jumps, f"{quoted(armed)} := 0", "}"),
-                f"rule {quoted(self.fresh(f'rearm_{id}'))}: {_TYPE} -> {_TYPE} {{",
-                *(f"when {_written(rearms)}", f"{quoted(armed)} := 1", "}"),
-            ]
-        return []
+    def jumps(self, event: Any) -> list[str]:
+        targets, lines = {assignment.getVariable(): assignment for assignment in _assignments(event)}, []
+        for target, assignment in targets.items():
+            self.value(target)
+            value, size = self.formula(assignment), self.size_of(target)
+            if size in targets:
+                raise Uncarried(f"a jump of `{target}` together with its volume")
+            if size and target in self.amounts:
+                value = chain("*", value, self.value(size))
+            lines.append(f"{quoted(self.state_of(target))} := {_written(value)}")
+        return lines
+
+    def event_rules(self) -> list[list[str]]:
+        events = []
+        for position, event in enumerate(self.events, 1):
+            with self.reading(event):
+                trigger = event.getTrigger()
+                events.append(
+                    Event(
+                        event.getId() or f"event{position}", _remark(event), self.formula(trigger), self.jumps(event),
+                        armed_at_start=not trigger.getInitialValue(), persistent=trigger.getPersistent(),
+                        takes_turn=len(self.events) > 1 and not event.getUseValuesFromTriggerTime(),
+                    )
+                )  # fmt: skip
+        members, rules = rules_of(events, _TYPE, self.fresh)
+        self.members += members
+        return rules
 
 
 def _named(name: str) -> Expression:

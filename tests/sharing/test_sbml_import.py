@@ -247,3 +247,32 @@ def test_a_formula_that_explodes_when_written_out_is_refused(imported, nesting):
     b.variable("a", rate=formula)
     with pytest.raises(devlang.ModelError, match="over the limit of 20,000 operations"):
         imported(b.text())
+
+
+@pytest.mark.parametrize("persistent", [True, False])
+@pytest.mark.parametrize(
+    "events",
+    [
+        [("time >= 2", "D + 10"), ("time >= 2", "D + 1")],
+        [("time >= 1", "D + 10"), ("time >= 2", "2 * D"), ("time >= 3", "D + 1")],
+        [("clock > 1.3", "D + 10"), ("clock > 1.3", "D + 10"), ("D > 15", "D + 1")],
+        [("time >= 2 && D < 1", "D + 5"), ("time >= 2 && D < 1", "D + 5")],
+    ],
+)
+def test_events_that_use_the_values_at_their_turn(imported, events, persistent):
+    b = Builder()
+    b.variable("D")
+    b.variable("clock", rate="1")
+    for trigger, value in events:
+        event = b.event(trigger, D=value)
+        event.setUseValuesFromTriggerTime(False)
+        event.getTrigger().setPersistent(persistent)
+    assert_same_trajectory(b.text(), imported(b.text()))
+
+
+def test_an_event_at_its_turn_sees_one_that_used_the_values_at_the_trigger(imported):
+    b = Builder()
+    b.variable("D")
+    b.event("time >= 2", D="D + 10")
+    b.event("time >= 2", D="D + 1").setUseValuesFromTriggerTime(False)
+    assert devlang.loads(imported(b.text())).simulate(backend="numpy").final.columns["D"] == [11]
