@@ -217,7 +217,7 @@ def learn(
     for kind, listed in read_maps(table, net).items() if table else ():
         pairs[kind] += listed
     learnt = net.learn(pairs["map"], forget=pairs["forget"], basins=pairs["basin"], by=by.value, seed=seed)
-    learnt.save(out)
+    report.notes(learnt.save(out))
     report.learning(learnt, json)
     draw(learnt)
 

@@ -4,15 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from devlang.check.model import check
-from devlang.diagnostics import ModelError, Source, fault
+from devlang.diagnostics import Source, fault
 from devlang.ir.network import Postfix, Table
 from devlang.networks.export import rule_number
 from devlang.networks.formulas import BNET, DVL, circuit_formula, formula_text, tree_of
 from devlang.networks.network import Network
 from devlang.networks.nodes import Node
 from devlang.networks.tables import Rule
-from devlang.syntax.edits import relocated, replaced
 from devlang.syntax.formatter import format_source
 from devlang.syntax.tree import quoted
 
@@ -21,8 +19,8 @@ _BNET_NAME = re.compile(r"\w([\w.'/:]|-(?=\w)|\+(?![\w(!]))*")
 _BNET_WORDS = ("0", "1", "true", "false", "and", "or", "not", "xor")
 
 
-def network_file(network: Network, path: Path, *, in_model: bool = False) -> str:
-    """The text for a path, by its suffix. With `in_model`, a `.dvl` file keeps the rest of the network's model."""
+def network_file(network: Network, path: Path) -> str:
+    """The text for a path, by its suffix."""
     match path.suffix.lower():
         case ".bnet":
             return bnet_text(network)
@@ -30,37 +28,14 @@ def network_file(network: Network, path: Path, *, in_model: bool = False) -> str
             from devlang.formats.sbml_qual_writer import qual_text
 
             return qual_text(network)
-    if not in_model or not network.origin:
-        return _declaration(network, network.nodes)
-    # A clamp belongs to the call, and not to the model.
-    nodes = [old if new.held else new for old, new in zip(network.origin.nodes, network.nodes, strict=True)]
-    return _edited_model(network, nodes, path) or _declaration(network, nodes)
+    return declaration(network, network.nodes)
 
 
-def _edited_model(network: Network, nodes: Sequence[Node], path: Path) -> str | None:
-    """None where the network is not in the model's own `.dvl` text, or the model cannot do without its generator."""
-    assert network.origin
-    declared, source = network.origin.declared, network.origin.model.sources[0]
-    if declared.span.source is not source or not declared.span.text:
-        return None
-    if declared.generator:
-        edits = [(declared.span, _declaration(network, nodes).rstrip())]
-    else:
-        changed = (new for old, new in zip(network.origin.nodes, nodes, strict=True) if old != new)
-        edits = [(node.span, _rule_text(network, node)) for node in changed if node.span]
-    edited = Source(source.path, replaced(source, edits))
-    try:
-        check(edited)
-    except ModelError:
-        return None
-    return relocated(edited, path)
-
-
-def _declaration(network: Network, nodes: Sequence[Node]) -> str:
+def declaration(network: Network, nodes: Sequence[Node]) -> str:
     lines = []
     for node in nodes:
         head = _spelt(node.name) + f" levels {node.levels}" * (node.levels > 2)
-        lines.append(f"  input {head}\n" if node.is_input else f"  node {head} = {_rule_text(network, node)}\n")
+        lines.append(f"  input {head}\n" if node.is_input else f"  node {head} = {rule_text(network, node)}\n")
     name = _spelt(re.sub("[`\n]", "_", network.name))
     return format_source(Source("", f"network {name} {{\n{''.join(lines)}}}\n"))
 
@@ -71,7 +46,7 @@ def _spelt(name: str) -> str:
     return f"`{name}`" if name in ("rule", "true", "false") else quoted(name)
 
 
-def _rule_text(network: Network, node: Node) -> str:
+def rule_text(network: Network, node: Node) -> str:
     names, rule = [_spelt(network.names[wire]) for wire in node.wiring], node.rule
     if isinstance(rule, Postfix) and tree_of(rule).depth > _MOST_DEPTH:
         rule = Rule(node, network.space.levels).table() or rule
@@ -85,10 +60,11 @@ def _rule_text(network: Network, node: Node) -> str:
     return formula_text(rule, names, DVL)
 
 
-def boolean_rules(network: Network) -> Iterator[Postfix]:
+def boolean_rules(network: Network, positions: Sequence[int] | None = None) -> Iterator[Postfix]:
     """Each bit's rule in `and`, `or` and `not` on the state's bits; as it was written, where it was written so."""
     dynamics = network.dynamics
-    for node, bits in zip(network.nodes, network.space.bits, strict=True):
+    for position in range(len(network.nodes)) if positions is None else positions:
+        node, bits = network.nodes[position], network.space.bits[position]
         sources = [network.space.bits[wire] for wire in node.wiring]
         steps = node.rule.steps if isinstance(node.rule, Postfix) else ()
         plain = all(

@@ -57,11 +57,16 @@ class Learning(Pictured):
     def side_effects(self) -> SideEffects:
         return side_effects(self.before, self.network)
 
-    def save(self, path: str | Path) -> None:
-        """Write the model with only the learnt nodes changed; a `.bnet` or SBML path gets the network alone."""
-        from devlang.formats.logical_writers import network_file
+    def save(self, path: str | Path) -> list[str]:
+        """Write the model with only the learnt nodes changed, and return notes on what the file lacks.
 
-        write_text(path, network_file(self.network, Path(path), in_model=True))
+        SBML, or a path of another format than the model's, gets the network alone.
+        """
+        from devlang.formats.logical_edits import edited_file
+
+        text, notes = edited_file(self.network, Path(path))
+        write_text(path, text)
+        return notes
 
     def to_dict(self) -> dict[str, Any]:
         return {"changes": [asdict(change) for change in self.changes], "side_effects": asdict(self.side_effects)}

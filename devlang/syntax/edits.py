@@ -6,21 +6,35 @@ from pathlib import Path
 
 from devlang.diagnostics import Source, Span, fault
 from devlang.syntax.formatter import format_source, is_formatted
-from devlang.syntax.parser import parse
+from devlang.syntax.parser import lex, parse
 
 
 def replaced(source: Source, edits: Iterable[tuple[Span, str]]) -> str:
-    """The text with each span replaced; an empty span inserts. A formatted file comes out formatted."""
+    """As `spliced`, and a formatted file comes out formatted."""
+    edited = spliced(source, edits)
+    return format_source(Source(source.path, edited)) if edited != source.text and is_formatted(source) else edited
+
+
+def spliced(source: Source, edits: Iterable[tuple[Span, str]]) -> str:
+    """The text with each span replaced; an empty span inserts. Unless a span is deleted, its comments move above it."""
     pieces, position = [], 0
     for span, text in sorted(dict.fromkeys(edits), key=lambda edit: (edit[0].start, edit[0].end)):
         if span.source.text != source.text:
             raise ValueError(f"the edit at {span} is not in {source.path}")
         if span.start < position:
             raise ValueError(f"two edits overlap at {span}")
-        pieces += [source.text[position : span.start], text]
+        pieces.append(source.text[position : span.start])
+        if text and (comments := _comments(span.text)):
+            above, newline, line = "".join(pieces).rpartition("\n")
+            indent = line.removesuffix(line.lstrip())
+            pieces = [above, newline, *(f"{indent}{comment}\n" for comment in comments), line]
+        pieces.append(text)
         position = span.end
-    edited = "".join([*pieces, source.text[position:]])
-    return format_source(Source(source.path, edited)) if edited != source.text and is_formatted(source) else edited
+    return "".join([*pieces, source.text[position:]])
+
+
+def _comments(text: str) -> list[str]:
+    return [text[token.start_pos : token.end_pos] for token in lex(text) if token.type == "COMMENT"]
 
 
 def relocated(source: Source, new_path: Path) -> str:

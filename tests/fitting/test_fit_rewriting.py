@@ -109,3 +109,9 @@ def test_constants_that_only_expectations_read_do_not_limit_a_fit(tmp_path):
     assert values["rate"] == pytest.approx(0.7, rel=1e-4) and values["wait"] == pytest.approx(0.1**0.5)
     assert "half = log(2) / rate" in result.model.text and "at 2.5\n" in result.model.text
     assert any("`wait`" in note for note in result.notes)
+
+
+def test_a_comment_inside_a_fitted_formula_stays():
+    model = devlang.loads("param k = 0.1 * # per minute\n  2, j = 1 + # offset\n  2 # last\n").ir
+    text = rewritten(model, {"k": 3.0, "j": 4.0})[0].sources[0].text
+    assert text == "# per minute\n# offset\nparam k = 3, j = 4 # last\n"

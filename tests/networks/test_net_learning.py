@@ -159,3 +159,38 @@ def test_a_formatted_file_stays_formatted_and_one_map_takes_several_demands(by, 
     network = devlang.load(tmp_path / "new.dvl").network()
     assert [network.trace(state, 1)[1] for state in ("1000", "0000")] == ["0001", "0001"]
     assert cli("fmt", "--check", "new.dvl").stdout == ""
+
+
+def test_a_bnet_file_keeps_its_comments_and_other_lines(tmp_path, cli):
+    text = "# curated\ntargets, factors\na, b  # ref 1\n\nb,(a and not c)\n"
+    (tmp_path / "m.bnet").write_text(text)
+    cli("learn", "m.bnet", "--map", "000:100", "-o", "m.bnet")
+    assert (tmp_path / "m.bnet").read_text() == text.replace("a, b ", "a, 1 ")
+
+
+def test_a_bnet_file_keeps_an_input_that_is_no_longer_read(tmp_path):
+    (tmp_path / "m.bnet").write_text("a, c\nb, d # kept")
+    devlang.load(tmp_path / "m.bnet").network().learn({"0000": "1000"}).save(tmp_path / "m.bnet")
+    network = devlang.load(tmp_path / "m.bnet").network()
+    assert network.names == ("a", "b", "c", "d")
+    assert [network.trace(state, 1)[1] for state in ("0000", "0001", "0010")] == ["1000", "1101", "1010"]
+
+
+def test_a_comment_inside_a_learnt_formula_stays(tmp_path):
+    model = devlang.loads("network n {\n  node a = (a  # Smith’s\n    and b)  # Jones\n  node b = b\n}\n")
+    model.network().learn({"00": "10"}).save(tmp_path / "out.dvl")
+    assert "\n  # Smith’s\n  node a = rule 9 of a, b  # Jones\n" in (tmp_path / "out.dvl").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "out", "noted"),
+    [
+        (["--set", "th=-1"], "out.dvl", True),
+        (["--variant", "low"], "out.dvl", True),
+        (["--set", "th=-1"], "out.bnet", False),
+    ],
+)
+def test_a_result_that_needs_the_options_again_says_so(tmp_path, cli, options, out, noted):
+    (tmp_path / "m.dvl").write_text("param th = 1\nnetwork n { node a = b; node b = a > th }\nvariant low { th = -1 }")
+    assert ("give them again" in cli("learn", "m.dvl", "--map", "00:11", "-o", out, *options).stderr) == noted
+    assert devlang.load(tmp_path / out).network().trace("00", 1)[1] == ("10" if noted else "11")
