@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Update = Literal["sync", "async"]
 Item = TypeVar("Item")
 
-MOST_SAMPLED_STEPS = 2**18
+MOST_SAMPLED, MOST_SAMPLED_STEPS = 10_000_000, 2**18
 _SAMPLED_AT_ONCE = 2**12
 _SIZED_BY_FIELD = 2**26
 _TOO_LONG = f"the cycles, or the paths to them, are over the limit of {search.MOST_STATES:,} states"
@@ -124,6 +124,9 @@ def exact_attractors(
 
 def sampled_attractors(network: Network, count: int, seed: int, time: float | None) -> Attractors:
     """Kauffman's way: run random states, and count where they end."""
+    if count > MOST_SAMPLED:
+        message = f"a sample of {count:,} states is over the limit of {MOST_SAMPLED:,}"
+        raise fault(None, message, "take fewer, or ask for exact sizes with `--basins`")
     batches, note = _gather(deadline_after(time), count, _sample, network.dynamics, network.space, count, seed)
     hits = collections.Counter[bytes]()
     for batch in batches:

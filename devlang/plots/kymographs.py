@@ -22,9 +22,11 @@ def spacetime(canvas: Canvas, run: Recording, *, show: str | Sequence[str] | Non
         raise fault(None, "a space-time plot needs a space of one dimension", "write a `tissue` to a `.gif` instead")
     shots = run.spread(_MOST_ROWS)
     spans = [shot.along + np.outer([-0.5, 0.5], widths_along(run, shot)) for shot in shots]
-    left, right = value_range(spans)
+    ends = run.bounds[0] if run.space == "free" and run.model and run.model.space.periodic[0] else None
+    left, right = ends or value_range(spans)
     columns, rows = np.linspace(left, right, _COLUMNS + 1), _row_edges(run, shots)
-    owners = [_owners(span, (columns[1:] + columns[:-1]) / 2) for span in spans]
+    places = (columns[1:] + columns[:-1]) / 2
+    owners = [_owners_around(span, places, right - left) if ends else _owners(span, places) for span in spans]
     tracked = run.space == "free" and max(len(shot.id) for shot in shots) <= _MOST_OUTLINED
     chosen = colourings(canvas, run, show, shots, 4, both=True)
     size = (5.5, 4.2) if len(chosen) == 1 else (3.7, 3.0)
@@ -49,6 +51,12 @@ def _owners(span: Floats, places: Floats) -> Ints:
     order = np.append(span[0].argsort(), -1)
     found = order[span[0, order[:-1]].searchsorted(places, "right") - 1]
     return np.where(places <= np.append(span[1], -np.inf)[found], found, -1)
+
+
+def _owners_around(span: Floats, places: Floats, period: float) -> Ints:
+    """What reaches past one end of a periodic axis comes in at the other."""
+    found = _owners(np.hstack([span - period, span, span + period]), places)
+    return np.where(found < 0, found, found % max(span.shape[1], 1))
 
 
 def _row_edges(run: Recording, shots: Sequence[Snapshot]) -> Floats:

@@ -53,14 +53,35 @@ def matrices(canvas: Canvas, bound: Bound, *, rule: str | None = None) -> None:
         ax.set_title(label(name))
 
 
+def _rate_signs(bound: Bound) -> dict[str, set[float]]:
+    """For each connection, the signs of the `R`s that scale its effect."""
+    model, signs = bound.model, dict[str, set[float]]()
+    lines = {name: {name, *kind.ancestors} for name, kind in model.types.items()}
+    for rule in model.rules.values():
+        # A two-object table adds to the u of the subject's own rules.
+        own = [
+            other.synthesis
+            for other in model.rules.values()
+            if not other.discrete and (other.subject in lines[rule.subject] or rule.subject in lines[other.subject])
+        ]
+        for part in [output.synthesis for output in rule.outputs] or [rule.synthesis]:
+            for entry in (*part.T, *part.T_off):
+                regulating = [part] if entry.target in part.R else own
+                rates = [bound.values[each.R[entry.target]] for each in regulating if entry.target in each.R]
+                signs.setdefault(entry.address, set()).update(np.sign(rate) for rate in rates if rate)
+    return signs
+
+
 def _influences(bound: Bound, rule: str | None) -> Iterator[tuple[str, str, str, float | None, bool]]:
     """Each regulator and target, with the rest of a `Link`."""
-    model, trends = bound.model, Trends(*bound)
+    model, trends, rate_signs = bound.model, Trends(*bound), _rate_signs(bound)
     for name, entries in tables(model, rule).items():
         for entry in entries:
-            if value := bound.values[entry.address] * (-1 if name.endswith(".T_off") else 1):
+            signs = rate_signs.get(entry.address) or {1}
+            if value := bound.values[entry.address] * (-1 if name.endswith(".T_off") else 1) * int(max(signs)):
+                sign = "?" if len(signs) > 1 else "+" if value > 0 else "-"
                 for source in dict.fromkeys(part.name for part in walk(entry.column) if isinstance(part, Name)):
-                    yield source, entry.target, "+" if value > 0 else "-", value, isinstance(entry.column, Aggregate)
+                    yield source, entry.target, sign, value, isinstance(entry.column, Aggregate)
     for each in [model.rules[rule]] if rule else model.rules.values():
         assignments = [formula for output in each.outputs for formula in output.assignments]
         for formula in (*each.terms, *each.sources, *assignments):

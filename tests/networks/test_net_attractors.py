@@ -120,3 +120,8 @@ def test_a_search_that_ends_in_time_is_complete(examples):
 
 def test_options_that_contradict(cli, examples):
     assert "--basins" in cli("attractors", examples / "wuensche.dvl", "--sample", 5, "--basins", status=2).stderr
+
+
+def test_a_sample_has_a_limit():
+    with pytest.raises(devlang.ModelError, match="over the limit of 10,000,000"):
+        devlang.loads("network n { node a = a }").network().attractors(sample=10**11)

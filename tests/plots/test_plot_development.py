@@ -186,3 +186,22 @@ def test_the_commands(cli, tmp_path):
     assert 'type="range"' in (tmp_path / "m.html").read_text(encoding="utf-8")
     (tmp_path / "bad.csv").write_text("time,id,type,a\n0,0,c,1\n1,0,c,one\n")
     assert "bad.csv:3:4: error" in cli("plot", "bad.csv", "-o", "p.png", status=1).stderr
+
+
+def test_a_periodic_axis_is_painted_between_its_ends_and_around_them():
+    text = "space free(0 .. 4 periodic)\ntype c { state a }\nstart { 1 c { x = 0.25 } }\nrun { until = 1 }"
+    ax = painted(devlang.loads(text).simulate(backend="numpy"), "spacetime").all_axes[0]
+    assert ax.get_xlim() == (0, 4)
+    row = ax.images[0].get_array()[0]
+    places = (np.arange(len(row)) + 0.5) * 4 / len(row)
+    np.testing.assert_array_equal((row != 255).any(axis=1), (places < 0.75) | (places > 3.75))
+
+
+def test_a_negative_rate_turns_a_connection_round():
+    model = devlang.loads("""space line
+        type c { state s, a, b, both }
+        rule early: c ~> c { during 0 .. 1; T[a, s] = 1; R = {a: -1, b: -1, both: -1} }
+        rule late: c ~> c { during 1 .. 2; R = {both: 1} }
+        rule sense: c with c ~> c { T[b, c.s] = -1; T[both, c.s] = 1 }""")
+    diagram = circuit_diagram(Bound(model.ir, model.parameters()))
+    assert {diagram.names[link.target]: link.sign for link in diagram.links} == {"a": "-", "b": "+", "both": "?"}
