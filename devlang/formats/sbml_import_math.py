@@ -132,7 +132,7 @@ def expression_of(
 def _limited(written_out: Expression, node: Any) -> Expression:
     """What repeats its operands grows exponentially when it is nested."""
     if any(itertools.islice(walk(written_out), MOST_WRITTEN_OUT, None)):
-        what = f"a `{node.getName()}` that, written out, is over the limit of {MOST_WRITTEN_OUT:,} operations"
+        what = f"`{node.getName()}`, which written out is over the limit of {MOST_WRITTEN_OUT:,} operations"
         raise Uncarried(what, "name its arguments with assignment rules")
     return written_out
 
