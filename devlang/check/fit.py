@@ -116,6 +116,9 @@ def _population_keys(context: Context, table: Table, observed: list[str]) -> lis
     _refuse_pooling(table, table.resembling("type"), "name the column `type`")
     if "type" not in table.columns or "type" in observed:
         return []
+    given = {text.casefold() for text in table.texts("type")}
+    if len(given) == 1 and given.isdisjoint(name.casefold() for name in context.members):
+        return []  # a remark, such as `mRNA`
     if context.declared.of("measure").keys() >= set(observed):
         _refuse_pooling(table, table.header[table.columns["type"]], "give each type a measure and a column of its own")
         return []

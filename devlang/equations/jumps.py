@@ -18,6 +18,8 @@ TESTS = {
 }  # fmt: skip
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _ROUNDING = 1e-14
+# sin(π · turns) is smooth and changes sign at each wrap; with a hair more than π, it has done so on the wrap itself.
+_PI = math.pi * (1 + 2e-15)
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Frame:
     arguments: Mapping[str, Expr] = field(default_factory=dict)
     given: Mapping[ir.Name, Expr] = field(default_factory=dict)
     census: bool = False
+    in_wave: bool = False  # inside `sin` or `cos`
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Jumps(Objects):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.watches: list[Watch] = []
+        self.cycles: dict[Expr, Expr] = {}  # what repeats with the clock, and how often
         self._lines: dict[Symbol, Expr] = {}  # the lets that are straight lines in time from one stop to the next
 
     def compare(self, test: str, left: Expr, right: Expr, frame: Frame) -> Expr:
@@ -132,10 +136,10 @@ class Jumps(Objects):
             self.watches.append(Watch(symbol, gap, subject, frame.owner, corner=corner))
 
     def _watch_seam(self, axis: str, frame: Frame) -> None:
-        """A periodic coordinate jumps as `mod` does."""
-        if self.layout.moving and self.wraps(axis) and (ends := self.bounds(axis)):
+        """A periodic coordinate jumps as `mod` does. A wave of it is taken to fit the period, which saves the stops."""
+        if self.layout.moving and not frame.in_wave and self.wraps(axis) and (ends := self.bounds(axis)):
             turns = (self.state(axis) - ends[0]) / self.period(axis)
-            self._watch(self.coordinate(axis), fn.sin(math.pi * turns), frame)
+            self._watch(self.coordinate(axis), fn.sin(_PI * turns), frame)
 
     def _lapped(self, name: str, arguments: list[Expr], frame: Frame) -> Symbol | None:
         """`floor` or `mod` of the clock. The solver stops at the end of each lap, so the last stop counts the laps."""
@@ -155,7 +159,7 @@ class Jumps(Objects):
             return laps
         rest = first - laps * period
         symbol = build.let("mod", where(fn.at_most(0, rest * period), rest, 0), jumps=False)
-        self._lines[symbol] = rest
+        self._lines[symbol], self.cycles[symbol] = rest, fn.absolute(slope)
         return symbol
 
     def _let(self, label: str, value: Expr, **traits: bool) -> Expr:
@@ -186,15 +190,18 @@ class Jumps(Objects):
         if name in ("floor", "mod") and (lapped := self._lapped(name, arguments, frame)) is not None:
             self.plainly[lapped] = plain
             return lapped
+        if name in ("sin", "cos") and (slope := self._slope_in_time(first.xreplace(self._lines))) is not None:
+            self.cycles[value] = fn.absolute(slope) / math.tau
+        ahead = first
         if name in ("floor", "mod") and first.has(self.time):
             # A time within the slack of a jump is at the jump.
-            late = fn.BY_NAME[name](first + fn.slack(first), *arguments[1:])
+            ahead = first + fn.slack(first)
+            late = fn.BY_NAME[name](ahead, *arguments[1:])
             value = late if name == "floor" else where(fn.at_most(fn.absolute(late), 2 * fn.slack(first)), 0, plain)
         if name in ("floor", "mod") and self.build.traits(value).flows:
-            # This is smooth, and changes sign at each jump.
             value = self.build.let(name, value)
             self.plainly[value] = plain
-            self._watch(value, fn.sin(math.pi * (first if name == "floor" else first / arguments[1])), frame)
+            self._watch(value, fn.sin(_PI * (ahead if name == "floor" else ahead / arguments[1])), frame)
         elif name in ("abs", "min", "max") and self.build.traits(value).flows:
             # A narrow window can lie at a corner, where no polynomial sees it coming.
             value = self.build.let(name, value)

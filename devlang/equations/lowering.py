@@ -30,6 +30,8 @@ class Lowering(Jumps):
             case ir.Aggregate():
                 value = self._aggregate(node, replace(frame, side="own"))
                 return self.build.other(value) if frame.side == "swapped" else value
+        if isinstance(node, ir.Call) and node.function in ("sin", "cos"):
+            frame = replace(frame, in_wave=True)
         arguments = [self.lower(argument, frame, depth + 1) for argument in node.arguments]
         if isinstance(node, ir.Draw):
             return self._draw(node, arguments, frame)

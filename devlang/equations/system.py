@@ -107,6 +107,10 @@ class _Derivation:
         parts |= self._beyond_the_paper()
         stepped = [rates, *filter(None, [parts["atoms"]])]
         statements = [statement for program in stepped for statement in program.statements]
+        cycles = traits.pulsing_cycles(lowering, stepped)
+        parts["cycles"] = self.listing(
+            "cycle_rates", "How often a pulse may recur.", cycles, uniform=True, differentiate=False
+        )
         deciding = list(guards.sources()) if guards else []
         return Specification(
             types=tuple(model.types),
@@ -192,6 +196,7 @@ class _Derivation:
             "switches": self.listing(
                 "switches", "A term jumps when one of these changes sign.", list(switches), differentiate=False
             ),
+            "terms_jump": any(not watch.alarm and not watch.corner for watch in inside),
             "jumps_read": traits.jumps_read(lowering, outside),
             "switch_owners": tuple(switches.values()),
             "stops": self.listing(
@@ -331,6 +336,7 @@ class _Derivation:
             candidacy=layout.candidacies.get(name),
             counter=layout.counters.get(name),
             draws_to_choose=layout.draws(*choosing(rule)),
+            needs_partner=rule.kind == "induction",
             outputs=tuple(map(OutputSpec, kinds, attachments)),
             heir=heir,
             outcome=outcome,

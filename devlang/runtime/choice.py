@@ -64,7 +64,9 @@ def choose(tissue: Tissue, t: Any, instant: Any, first: Any) -> Choice:
             if rule.clock is not None:
                 on[rule.flag], due = eligible, tissue.v[rule.clock] <= 0
                 spent.append(Firing(number, due.nonzero()[0]))
-                eligible = eligible & due
+                # With a `tick`, it may have come due before its guards ceased to hold.
+                lapsed = not rule.needs_partner and (due & np.logical_not(eligible)).any()
+                eligible = due & (_with_room(tissue, rule, tissue.of_kinds(rule.kinds)) if lapsed else eligible)
             candidates.append(Firing(number, _members(eligible, tissue.n)))
     resting = _compete(competing, values, on)
     if spec.flags:
@@ -105,13 +107,18 @@ def _scheduled(tissue: Tissue, rule: RuleSpec, instant: Any) -> Any:
 def _guarded(tissue: Tissue, rule: RuleSpec, values: Floats, eligible: Any, instant: Any) -> Any:
     if rule.when is not None:
         eligible = _both(eligible, values[rule.when] != 0)
-    if rule.role == "birth" and isinstance(tissue.space, Lattice):
-        eligible = eligible & tissue.space.has_room(tissue, len(rule.outputs))
+    eligible = _with_room(tissue, rule, eligible)
     if rule.strength is not None and (broken := eligible & np.isnan(values[rule.strength])).any():
         who = int(broken.argmax())
         where = f"{tissue.describe(who)} at time {time_of(instant, who):g}"
         message = f"the strength of `{rule.name}` is not a number for {where}"
         raise RunError(message, "guard it against 0/0, and the root or log of a negative value", ("rule", rule.name))
+    return eligible
+
+
+def _with_room(tissue: Tissue, rule: RuleSpec, eligible: Any) -> Any:
+    if rule.role == "birth" and isinstance(tissue.space, Lattice):
+        return eligible & tissue.space.has_room(tissue, len(rule.outputs))
     return eligible
 
 

@@ -64,15 +64,17 @@ def locate(
         high = np.where(mistaken, 1.0, high)
         found = changed(above := atoms_at(high), signs)
     tolerance = (2e-15 * (t + h) + 1e-16) / h
+    start = np.maximum(np.minimum(first, 1.0) - 0.25, 0.0)  # the sample before showed none
     if found.any():
-        low = np.where(found, np.maximum(np.minimum(first, 1.0) - 0.25, 0.0), high)  # the sample before showed none
+        low = np.where(found, start, high)
         high = _narrowed(atoms_at, signs, low, high, above, tolerance, narrow) + tolerance * found
-        # An atom that `jumps` may have changed sign and been put back by the event, as `mod(a, 1) > 0.9` is.
-        earlier = np.maximum(high - 1e-6 - 4 * slack(t + h) / h, low)
-        if jumps and (undone := changed(above := atoms_at(earlier), signs) & (earlier > low)).any():
-            again = _narrowed(atoms_at, signs, np.where(undone, low, earlier), earlier, above, tolerance, narrow)
-            high = np.where(undone, again + tolerance, high)
-        above = atoms_at(high)
+    if jumps:
+        # An atom may have changed sign and been put back by a jump just here, as `mod(a, 1) > 0.9` is.
+        earlier = np.maximum(high - 1e-6 - 4 * slack(t + h) / h, start)
+        if (undone := changed(before := atoms_at(earlier), signs) & (earlier > start)).any():
+            again = _narrowed(atoms_at, signs, np.where(undone, start, earlier), earlier, before, tolerance, narrow)
+            high, found = np.where(undone, again + tolerance, high), found | undone
+    above = atoms_at(high) if found.any() else above
     beyond = high + slack(t + high * h) / h
     later = changed(atoms_at(beyond), side(above)) & (found | at_stop)
     return np.where(later, beyond, high), found | later

@@ -211,7 +211,7 @@ class OwnClocks:
             error = np.where(dipped & (error <= 1), DIP_CAUTION * error, error)
         good, stride = error <= 1, h * growth(error)
         if (failed := ~good & ~ended & (stride < 2e-15 * lanes.origin + 1e-100)).any():
-            if lanes.spec.switches:
+            if lanes.spec.terms_jump or self.run.progress.atol < settings.atol:
                 raise _Stiff
             stages_of(w)[...] /= np.tile(h, len(lanes.v))
             raise breakdown(lanes, w, settings, lanes.origin, int(failed.argmax()))

@@ -11,7 +11,7 @@ from devlang.runtime.functions import slack
 from devlang.runtime.limits import MOST_RECORDS, MOST_STOPS
 from devlang.runtime.parameters import Bound
 from devlang.runtime.settings import Settings, following, multiples
-from devlang.runtime.specification import RunSpec
+from devlang.runtime.specification import Derived, RunSpec
 from devlang.runtime.tissue import Tissue
 
 _ECHOES = 5
@@ -36,7 +36,7 @@ class Schedule:
             raise RunError(
                 f"this run has over {MOST_STOPS:,} moments of choice, which is the limit", "lengthen `tick` or `every`"
             )
-        if spec.laps and settings.horizon * spec.laps(0.0, tissue.v, tissue).max() > MOST_STOPS:
+        if spec.laps and settings.horizon * highest_frequency(spec.laps, tissue) > MOST_STOPS:
             message = f"`floor` or `mod` of the clock jumps over {MOST_STOPS:,} times in this run, which is the limit"
             raise RunError(message, "lengthen its period")
         # Kinks, which the stepper lands on by itself: an input table's times, and echoes of time 0 through the delays.
@@ -68,6 +68,13 @@ class Schedule:
             pause = np.minimum(pause, alarms[spec.choosing_alarms :].min(axis=axis, initial=np.inf))
         sooner = pause + 2 * slack(pause) < choice
         return choice, np.where(sooner, pause, choice) if varies(t) else pause if sooner else choice
+
+
+def highest_frequency(frequencies: Derived, tissue: Tissue) -> float:
+    """A period of 0 can only stand in a branch that is not taken."""
+    with np.errstate(all="ignore"):
+        found = frequencies(0.0, tissue.v, tissue)
+    return float(found[np.isfinite(found)].max(initial=0.0))
 
 
 def _next(times: list[float], after: Any) -> Any:

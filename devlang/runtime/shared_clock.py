@@ -170,7 +170,7 @@ class SharedClock:
             settings.least_scan,
             float(self.end),
             settings.horizon,
-            bool(tissue.spec.switches),
+            tissue.spec.terms_jump,
         )
         times, records = self.room_for_records(self.end)
         began = wall.perf_counter()
@@ -185,6 +185,9 @@ class SharedClock:
             self.take(w, settings.method, clock[TIME], clock[REACH])
         elif status == MOVED:
             self.relist(w)
+        elif status == FAILED and settings.method.adaptive and progress.atol < settings.atol:
+            # The small value that `fitting_atol` went by may have been a guard against log(0), and no level.
+            progress.atol, clock[STEP] = min(100 * progress.atol, settings.atol), settings.step
         elif status == FAILED:
             backend.attempt(system, w, settings.method, clock[TIME], clock[REACH], True)
             raise breakdown(tissue, w, settings, clock[TIME])

@@ -33,6 +33,7 @@ class RuleSpec(NamedTuple):
     candidacy: int | None = None  # the row that says that it is eligible, where its strength is watched
     counter: int | None = None  # the row of `tissue.draws`
     draws_to_choose: bool = False
+    needs_partner: bool = False
     outputs: tuple[OutputSpec, ...] = ()
     heir: int = 0  # in a tree: the output that takes the children
     outcome: Derived | None = None
@@ -122,6 +123,7 @@ class Specification(NamedTuple):
     smooth: int = 0
     switches: Derived | None = None  # the same for the comparisons inside terms
     switch_owners: tuple[str, ...] = ()
+    terms_jump: bool = False  # by those, or by atoms
     jumps_read: tuple[str, ...] | None = ()  # the constants that time the atoms inside terms; None where more does
     # Times at which a comparison with the clock flips: fixed for everyone, and for each object until the next stop.
     # Those that are moments of choice come first.
@@ -130,6 +132,7 @@ class Specification(NamedTuple):
     alarms: Derived | None = None
     choosing_alarms: int = 0
     laps: Derived | None = None  # how often those that recur do so
+    cycles: Derived | None = None  # the same for the cycles of the clock that could hold a narrow pulse
     second_look: bool = False  # whether a guard can differ between an instant and just after it
     self_contained: bool = True  # whether guards read only the object's own type, states and time
     timetable: tuple[str, ...] | None = None  # where no state bears on any choice, the constants that do

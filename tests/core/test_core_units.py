@@ -31,3 +31,16 @@ def test_a_late_dose(supply, peak):
         start {{ 1 c }}
         run {{ until = 6 }}""")
     assert 1e8 * found["a"] == pytest.approx(peak * math.exp(-5), rel=1e-3)
+
+
+@pytest.mark.parametrize("count", [1, 9])
+@pytest.mark.parametrize(
+    ("terms", "expected"),
+    [("a' += sin(time) > 0.5", 2 * 2 * math.pi / 3), ("a' += u < 0.5; b' += log(a + 1e-15)", 10 - math.log(2))],
+)
+def test_a_tiny_value_does_not_stop_a_switch(terms, expected, count):
+    found = final(f"""type c {{ state u = 1, unused = 1e-12, a, b; decay = {{u: 1}} }}
+        rule r: c ~> c {{ {terms} }}
+        start {{ {count} c }}
+        run {{ until = 10 }}""")
+    assert found["a"] == pytest.approx(expected, rel=1e-3)

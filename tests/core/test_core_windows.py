@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.special import i0e
 
 import devlang
 
@@ -53,6 +54,7 @@ def test_daily_windows(form, count, backend):
     [
         *DAILY.items(),
         ("mod(s, 24) > 23", 50),
+        ("mod(if time < 60 then time else time + 24, 12) > 11.9", 10),
         ("mod(time / day, 1) > 0.9", 120),
         ("mod(time^2, 14400) > 14399", 0.0775),
     ],
@@ -101,6 +103,8 @@ def test_a_region_at_the_seam_of_a_periodic_space(rule, within, count, backend):
         ("logistic(5 * (s - 65)) * logistic(5 * (75 - s))", 10),
         ("above - logistic(5 * (s - 75))", 10),
         ("max(0, 1 - abs(s - 70) / 3)", 3),
+        ("max(0, 1 - ((s - 70) / 3)^2)", 4),
+        ("logistic(40 - 10 * (s - 70)^2)", 3.99897),
     ],
 )
 def test_a_bump_in_a_term(term, area, count):
@@ -120,3 +124,31 @@ def test_a_bump_in_a_hazard():
         start { 2000 c }
         run { until = 100 }""")
     assert len(model.simulate().final.columns["id"]) / 2000 == pytest.approx(math.exp(-0.5 * math.pi**0.5), abs=0.04)
+
+
+@CLOCKS
+@pytest.mark.parametrize("clock", ["s", "max(time - 24, 0) + 24", "if time < 50 then time else time + 24"])
+def test_a_window_whose_wrap_is_at_a_stop(clock, count):
+    found = hours([f"when mod({clock}, 24) > 23; @' += 1", "@' += hour < 12"], count, "numpy")
+    assert found == pytest.approx([50 - ("max" in clock), 600], rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("pulse", "area"),
+    [("exp(-2 * (hour - 12)^2)", math.sqrt(math.pi / 2)), ("exp(60 * (cos(2 * pi * time / day) - 1))", 24 * i0e(60))],
+)
+def test_a_daily_pulse(pulse, area):
+    assert hours([f"@' += {pulse}"], 1, "numpy") == pytest.approx([50 * area], rel=1e-3)
+
+
+def test_a_period_of_zero_in_a_branch_that_is_not_taken():
+    assert hours(["@' += if day > 24 then mod(time, day - 24) < 1 else 1"], 1, "numpy") == pytest.approx([1200])
+
+
+@pytest.mark.parametrize("guard", ["during 3 .. 4", "when mod(time, 4) >= 3", "when age >= 3 and age < 4"])
+def test_a_hazard_in_the_last_tick_of_its_window(guard):
+    model = devlang.loads(f"""type c
+        rule kill: c -> nothing {{ hazard = 0.5; {guard} }}
+        start {{ 4000 c }}
+        run {{ until = 6; tick = 1; record at 6 }}""")
+    assert len(model.simulate().final.columns["id"]) / 4000 == pytest.approx(math.exp(-0.5), abs=0.03)

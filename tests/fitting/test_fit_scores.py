@@ -170,7 +170,9 @@ def test_different_things_are_not_pooled(tmp_path, columns, message):
 
 
 def test_columns_that_tell_no_rows_apart_are_passed_over(tmp_path):
-    assert scored(tmp_path, data=csv(time=0, x=2, variant="wt", a=[0, 0])).cost == pytest.approx(2 * 8.4**2)
+    assert scored(tmp_path, data=csv(time=0, x=2, variant="wt", type="mRNA", a=[0, 0])).cost == pytest.approx(
+        2 * 8.4**2
+    )
 
 
 def test_a_trajectory_serves_as_data(tmp_path):
