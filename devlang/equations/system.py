@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from devlang.equations import choices, flows, outcomes, traits
+from devlang.equations import choices, flows, outcomes, pulses, traits
 from devlang.equations import primitives as fn
 from devlang.equations.jumps import Frame, Watch
 from devlang.equations.layout import Layout
@@ -107,7 +107,7 @@ class _Derivation:
         parts |= self._beyond_the_paper()
         stepped = [rates, *filter(None, [parts["atoms"]])]
         statements = [statement for program in stepped for statement in program.statements]
-        cycles = traits.pulsing_cycles(lowering, stepped)
+        cycles = pulses.pulsing_cycles(lowering, stepped)
         parts["cycles"] = self.listing(
             "cycle_rates", "How often a pulse may recur.", cycles, uniform=True, differentiate=False
         )
@@ -137,7 +137,7 @@ class _Derivation:
             divisors=traits.divisors(lowering, rates),
             levels=traits.levels(layout),
             local_rates=traits.reads_only_nearby(rates),
-            may_pulse=bool(parts["switches"]) or traits.may_pulse(lowering, rates, parts["atoms"]),
+            may_pulse=bool(parts["switches"]) or pulses.may_pulse(lowering, rates, parts["atoms"]),
             neighbourhoods=tuple(dict.fromkeys(s.links for s in statements if isinstance(s, Gather))),
             tables=len(layout.tables),
             profiled=layout.profiled,

@@ -1,6 +1,5 @@
 """What is true of a model as a whole, and lets the runtime take a shorter way or a more careful one."""
 
-import itertools
 from collections.abc import Sequence
 
 import sympy
@@ -22,9 +21,7 @@ from devlang.equations.program import (
     Put,
     Rows,
     Source,
-    Statement,
     Symbol,
-    Time,
     Total,
     Trait,
     reads,
@@ -34,10 +31,6 @@ from devlang.ir.dependencies import acting, choosing
 from devlang.ir.expressions import Number, Parameter
 from devlang.ir.model import Model
 from devlang.runtime.specification import Specification
-
-_CURVES = (fn.exp, fn.sin, fn.cos, fn.tanh, fn.logistic, fn.hill, fn.power, sympy.Pow)
-# One of these can make a bump with thin tails; and two of these can.
-_BUMPS, _BENDS = (fn.exp, fn.sin, fn.cos, fn.sample), (fn.logistic, fn.tanh, fn.minimum, fn.maximum, fn.absolute)
 
 
 def gains_by_own_clocks(layout: Layout, specification: Specification) -> bool:
@@ -110,68 +103,6 @@ def is_self_contained(layout: Layout, deciding: Sequence[Source]) -> bool:
         and all(rule.kind != "induction" and layout.local(*choosing(rule)) for rule in model.rules.values())
         and not any(map(is_outer, deciding))
     )
-
-
-def may_pulse(lowering: Lowering, rates: Program, atoms: Program | None) -> bool:
-    """Whether a formula of the time, or a guard or term that curves as a bell does, could come and go within one
-    step while the values go straight on. A table's times are stops, so they cannot."""
-    build = lowering.build
-    rate_statements, atom_statements = (
-        build.program(p.name, "", p.result).statements if p else () for p in (rates, atoms)
-    )
-    formulas = [
-        s for s in (*rate_statements, *atom_statements) if not isinstance(getattr(s, "value", None), fn.position)
-    ]
-    calls = [call for s in atom_statements if isinstance(s, Let | Put) for call in s.value.atoms(*_CURVES)]
-    return (
-        any(lowering.time in reads(statement) for statement in formulas)
-        or any(build.traits(call).flows and not (call.is_Pow and call.exp == 2) for call in calls)
-        or _has_bump(lowering, rate_statements)
-    )
-
-
-def _has_bump(lowering: Lowering, statements: Sequence[Statement]) -> bool:
-    """Whether a term can rise and fall again while the values go on rising. Error control sees a single step."""
-    build = lowering.build
-    # For each let, the moving values that it reads, and the curves of those that it goes through.
-    drivers: dict[Symbol, set[Symbol]] = {}
-    curves: dict[Symbol, set[Expr]] = {}
-
-    def drivers_of(value: Expr) -> set[Symbol]:
-        moving = [s for s in symbols_in(value) if build.variables[s].flows and build.variables[s].source != Time()]
-        return set().union(*(drivers.get(symbol, {symbol}) for symbol in moving))
-
-    def is_shifted(power: Expr) -> bool:
-        factors = sympy.Mul.make_args(power.args[0])
-        return power.args[1] != -1 and any(build.definitions.get(factor, factor).is_Add for factor in factors)
-
-    for statement in (s for s in statements if isinstance(s, Let | Put)):
-        value = statement.value
-        calls = {*value.atoms(*_BUMPS, *_BENDS, fn.hill), *filter(is_shifted, value.atoms(sympy.Pow, fn.power))}
-        found = set(filter(drivers_of, calls)).union(*(curves.get(symbol, ()) for symbol in symbols_in(value)))
-        if any(
-            isinstance(call, _BUMPS) or ((call.is_Pow or isinstance(call, fn.power)) and call.args[1] not in (2, -2))
-            for call in found
-        ):
-            return True
-        # Hill functions of two genes are an ordinary gate, whose genes have time scales of their own.
-        for one, other in itertools.combinations(found, 2):
-            if not (isinstance(one, fn.hill) and isinstance(other, fn.hill)) or drivers_of(one) & drivers_of(other):
-                return True
-        if isinstance(statement, Let):
-            drivers[statement.target], curves[statement.target] = drivers_of(value), found
-    return False
-
-
-def pulsing_cycles(lowering: Lowering, programs: Sequence[Program]) -> list[Expr]:
-    """The frequency of each cycle of the clock that goes through a curve, which may make a narrow pulse of it."""
-    build = lowering.build
-    statements = [s for p in programs for s in build.program(p.name, "", p.result).statements]
-    calls = [call for s in statements if isinstance(s, Let | Put) for call in s.value.atoms(*_CURVES)]
-    inner = [argument for call in calls if not isinstance(call, fn.sin | fn.cos) for argument in call.args]
-    inner += [build.definitions.get(symbol, symbol) for symbol in build.needed(*inner)]
-    read = {part for value in inner for part in value.atoms(sympy.Symbol, fn.sin, fn.cos)}
-    return [*dict.fromkeys(f for cycle, f in lowering.cycles.items() if cycle in read and build.traits(f).uniform)]
 
 
 def jumps_read(lowering: Lowering, watches: Sequence[Watch]) -> tuple[str, ...] | None:

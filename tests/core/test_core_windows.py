@@ -104,6 +104,7 @@ def test_a_region_at_the_seam_of_a_periodic_space(rule, within, count, backend):
         ("above - logistic(5 * (s - 75))", 10),
         ("max(0, 1 - abs(s - 70) / 3)", 3),
         ("max(0, 1 - ((s - 70) / 3)^2)", 4),
+        ("max(0, (s - 68) * (72 - s))", 32 / 3),
         ("logistic(40 - 10 * (s - 70)^2)", 3.99897),
     ],
 )
