@@ -1,6 +1,7 @@
 """The protocol's side of the language server."""
 
 import asyncio
+import gc
 from pathlib import Path
 
 from lsprotocol import types
@@ -47,6 +48,7 @@ class Server(LanguageServer):
         diagnostics = [self._diagnostic(found, analysis.place_of(found)) for found in analysis.diagnostics]
         version = self.workspace.get_text_document(uri).version
         self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, diagnostics, version))
+        gc.collect(1)  # a little after each answer, or it piles up and delays a later one
 
     def _diagnostic(self, found: Diagnostic, span: Span) -> types.Diagnostic:
         elsewhere = f"{found.place}: " if found.place and found.place != span else ""
