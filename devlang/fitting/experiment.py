@@ -14,6 +14,7 @@ from devlang.runtime.arrays import Floats
 from devlang.runtime.progress import Run
 from devlang.runtime.recording import Recorder
 from devlang.runtime.schedule import distinct_times
+from devlang.runtime.settings import Settings, fitting_atol
 from devlang.runtime.simulator import carry_out
 from devlang.runtime.tissue import Tissue
 from devlang.simulation.compiled import Compiled, Compiler
@@ -65,6 +66,13 @@ class Experiment:
     def chain(self) -> Chain:
         fixed = [a for pattern in self.options.overrides for a in self.compiler.parameters.book.match(pattern)]
         return Chain(self.compiler.model, self.free, self.options.variants, fixed)
+
+    def settings(self) -> Settings:
+        """With the `atol` that a run from the file's values would choose."""
+        setup = self.options.setup(self.compiled)
+        start = self.compiled.simulator.start(setup, self.compiled.backend("numpy"))
+        with np.errstate(all="ignore"):
+            return setup.settings._replace(atol=fitting_atol(start, setup.settings))
 
     def predict(
         self,

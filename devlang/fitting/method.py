@@ -46,6 +46,8 @@ def _jumps(model: Model, experiment: Experiment) -> Iterator[str]:
         yield "rules fire by chance"
     elif spec.chance and any(rule.discrete for rule in shifting) and (spec.noisy or spec.space.kind in ("grid", "hex")):
         yield "chance decides when or where rules act"
+    if any(group.where and _reads(model, group.where, following) for group in model.start):
+        yield "a free value says which sites are filled"
     if spec.space.voronoi:
         yield "Voronoi neighbours change in jumps"
     if model.run.tick and shifting:
@@ -74,7 +76,6 @@ def _uncarried(model: Model, experiment: Experiment) -> Iterator[str]:
     extents = {*ends, *spec.space.reaches.values(), *(group.within for group in model.start), model.run.step}
     reasons = {
         "noise": spec.noisy,
-        "chance": spec.chance and not spec.noisy,
         "delays": spec.lags,
         "fields": spec.fields,
         "terms that jump with a state": spec.switches or spec.jumps_read is None,

@@ -52,9 +52,8 @@ class Problem:
         self.addresses = [entry.address for entry in free]
         self.box = Box(self.cost, free, fresh)
         self.method, self.notes = choose_method(self.cost)
-        first = self.cost.experiments[0]
         with locating(model):
-            settings = first.options.setup(first.compiled).settings
+            settings = min((experiment.settings() for experiment in self.cost.experiments), key=lambda s: s.atol)
         self.tight: Tolerance = settings.rtol, settings.atol
         if self.method == "differences":
             self.tight = min(settings.rtol, _DIFFERENCE_RTOL), settings.atol

@@ -138,6 +138,22 @@ def test_the_mean_of_a_noisy_model(tmp_path):
     assert "noise" in found.notes[0]
 
 
+def test_random_start_values_keep_exact_gradients(tmp_path):
+    text = """param top = 1; type c { state a; decay = 0.7 }; start { 5 c { a = uniform(0, top) } }
+    run { until = 3 }; fit { data "data.csv"; free top in 0 .. 9 }"""
+    model = saved(tmp_path, text, data=csv(time=TIMES, a=np.exp(-0.7 * TIMES)))
+    drawn = model.simulate(until=0).final.columns["a"].mean()
+    found = fitted(model, backend="numpy", starts=1)
+    assert (found.method, found.parameters["top"]) == ("sensitivities", pytest.approx(1 / drawn, rel=1e-4))
+
+
+def test_molar_units(tmp_path):
+    text = """param k = 1; type c { state volume = 1, a = 1e-9, b }; rule r: c ~> c { a' += -k * b; b' += k * a }
+    start { 1 c }; run { until = 3 }; fit { data "data.csv"; free k in 0.5 .. 2 }"""
+    found = fitted(saved(tmp_path, text, data=csv(time=TIMES, a=1e-9 * np.cos(1.3 * TIMES))), backend="numpy", starts=1)
+    assert found.parameters["k"] == pytest.approx(1.3, rel=1e-5)
+
+
 def test_a_death_rate_from_counts(tmp_path):
     text = """param k = 2; type c; rule die: c -> nothing { hazard = k }; measure n = count(c)
     start { 2000 c }; run { until = 3 }; fit { data "data.csv"; free k in 0.05 .. 5 log }"""

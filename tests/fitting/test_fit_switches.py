@@ -21,3 +21,11 @@ def test_a_light_cycle(tmp_path, lit, method):
     hours = TIMES // 24 * 12 + np.minimum(TIMES % 24, 12)
     found = saved(tmp_path, text, data=csv(time=TIMES, a=hours)).fit(starts=1, jobs=1, backend="numpy")
     assert (found.method, found.parameters) == (method, pytest.approx({"day": 24, "light": 12}, abs=1e-2))
+
+
+def test_a_threshold_that_chooses_start_sites(tmp_path):
+    text = """param edge = 2.5; space grid(20, 1); type c; measure n = count(c); start { all c where x < edge }
+    run { until = 1 }; fit { data "data.csv"; free edge in 1 .. 19 }"""
+    found = saved(tmp_path, text, data=csv(time=1, n=12)).fit(jobs=1, backend="numpy")
+    assert found.method == "derivative-free"
+    assert 11 < found.parameters["edge"] <= 12
