@@ -148,7 +148,7 @@ class Jumps(Objects):
             return None
         if (slope := self._slope_in_time(turns := first / period)) is None:
             return None
-        build, now, rises = self.build, self.clock("now"), fn.less(0, slope)
+        build, now, rises = self.build, self.clock("now"), fn.at_most(0, slope)
         so_far = build.let("turns", turns.xreplace({self.time: now}))
         # A time within the slack of a jump is at the jump; a falling value jumps just after that instant.
         doubt = where(rises, 1, -self.phase) * (fn.slack(so_far) + fn.absolute(slope) * fn.slack(now))

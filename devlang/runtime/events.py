@@ -16,6 +16,7 @@ from devlang.runtime.tissue import Tissue
 from devlang.runtime.work import Work, stages_of
 
 MOST_FLURRY = 40
+_REACH = 1.01
 _AtomsAt = Callable[[Floats], Floats]
 
 
@@ -36,6 +37,11 @@ class Course(NamedTuple):
         return cls(start, np.einsum("qj,jrn->qrn", h * dense, k))
 
     def at(self, theta: Any) -> Floats:
+        if np.any(theta > _REACH):
+            # An event may lie a slack beyond a far shorter step, where the polynomial would magnify its rounding.
+            within = np.minimum(theta, _REACH)
+            values = self.at(within)
+            return values + (theta - within) / _REACH * (values - self.start)  # type: ignore[no-any-return]
         values = self.coefficients[-1] * theta
         for coefficient in self.coefficients[-2::-1]:
             values += coefficient

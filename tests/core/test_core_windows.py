@@ -25,6 +25,7 @@ DAILY = {
     "floor(10 - time / 7) == 3": 7,
     "mod(time + 1e6, 24) > 22": 100,
     "mod(mod(time, 24), 5) > 4": 200,
+    "mod((day - 24) * time, day) < 1": 1200,
 }
 
 
@@ -153,3 +154,17 @@ def test_a_hazard_in_the_last_tick_of_its_window(guard):
         start {{ 4000 c }}
         run {{ until = 6; tick = 1; record at 6 }}""")
     assert len(model.simulate().final.columns["id"]) / 4000 == pytest.approx(math.exp(-0.5), abs=0.03)
+
+
+@pytest.mark.parametrize("rate", [5e4, 1e5, 3e5])
+@pytest.mark.parametrize(("condition", "expected"), [("mod(s, 3) < 1", 4), ("s > 1 and s < 4", 3)])
+def test_a_stiff_state_follows_a_window(condition, expected, rate):
+    found = (
+        devlang.loads(f"""type c {{ state s, fast, a }}
+        rule r: c ~> c {{ s' += 1; fast' += {rate} * (({condition}) - fast); a' += fast }}
+        start {{ 1 c }}
+        run {{ until = 10.5 }}""")
+        .simulate(backend="numpy")
+        .final.columns
+    )
+    assert (found["s"][0], found["a"][0]) == pytest.approx((10.5, expected), rel=1e-4)
