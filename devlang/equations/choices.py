@@ -32,6 +32,8 @@ def guards(lowering: Lowering) -> Guards:
         conditions = [lowering.condition(condition, rule_frame(rule, "when")) for condition in rule.guards.when]
         if rule.kind == "induction":
             conditions.append(_has_partner(lowering, rule))
+            if rule.guards.hazard:
+                found.rows["partner", name] = conditions[-1]
         if conditions:
             found.rows["when", name] = fn.both(*conditions)
         if rule.strength:

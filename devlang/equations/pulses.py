@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import sympy
 
 from devlang.equations import primitives as fn
+from devlang.equations.layout import Layout
 from devlang.equations.lowering import Lowering
 from devlang.equations.primitives import Expr, symbols_in
 from devlang.equations.program import (
@@ -17,6 +18,9 @@ from devlang.equations.program import (
     Time,
     reads,
 )
+from devlang.ir.dependencies import acting, choosing
+from devlang.ir.expressions import Name
+from devlang.ir.model import Interval
 
 _POWERS = (fn.power, sympy.Pow)
 _CURVES = (fn.exp, fn.sin, fn.cos, fn.tanh, fn.logistic, fn.hill, *_POWERS)
@@ -89,3 +93,17 @@ def pulsing_cycles(lowering: Lowering, programs: Sequence[Program]) -> list[Expr
     inner += [build.definitions.get(symbol, symbol) for symbol in build.needed(*inner)]
     read = {part for value in inner for part in value.atoms(sympy.Symbol, fn.sin, fn.cos)}
     return [*dict.fromkeys(f for cycle, f in lowering.cycles.items() if cycle in read and build.traits(f).uniform)]
+
+
+def clocked_periods(layout: Layout) -> tuple[Interval, ...]:
+    """The `during` of all rules that read the clock; none if anything may read it at other times."""
+    model, reached = layout.model, layout.dependencies.reached
+    clock = {Name("builtin", "time"), Name("builtin", "age"), Name("builtin", "age", other=True)}
+    rules = [
+        rule
+        for rule in model.rules.values()
+        if any(part in clock for part in reached(*choosing(rule), *acting(rule)) if isinstance(part, Name))
+    ]
+    if model.forces or model.run.stop or layout.clamps or not all(rule.guards.during for rule in rules):
+        return ()
+    return tuple(period for rule in rules for period in rule.guards.during)

@@ -111,6 +111,7 @@ class _Derivation:
         parts["cycles"] = self.listing(
             "cycle_rates", "How often a pulse may recur.", cycles, uniform=True, differentiate=False
         )
+        parts["cycles_during"] = pulses.clocked_periods(layout) if cycles else ()
         deciding = list(guards.sources()) if guards else []
         return Specification(
             types=tuple(model.types),
@@ -336,7 +337,7 @@ class _Derivation:
             candidacy=layout.candidacies.get(name),
             counter=layout.counters.get(name),
             draws_to_choose=layout.draws(*choosing(rule)),
-            needs_partner=rule.kind == "induction",
+            partner=found.row("partner", name),
             outputs=tuple(map(OutputSpec, kinds, attachments)),
             heir=heir,
             outcome=outcome,

@@ -48,6 +48,11 @@ def _jumps(model: Model, experiment: Experiment) -> Iterator[str]:
         yield "chance decides when or where rules act"
     if any(group.where and _reads(model, group.where, following) for group in model.start):
         yield "a free value says which sites are filled"
+    drawn = [a.expression for rule in rules for output in rule.outputs for a in output.assignments]
+    drawn = [part for part in walk(*drawn) if any(isinstance(inner, Draw) for inner in walk(part))]
+    given = dependencies.reached(*(formula.expression for group in model.start for formula in group.values))
+    if any(_is_step(part) and _reads(model, part, following) for part in (*drawn, *given)):
+        yield "a start value or a draw meets a free threshold"
     if spec.space.voronoi:
         yield "Voronoi neighbours change in jumps"
     if model.run.tick and shifting:
@@ -60,7 +65,7 @@ def _jumps(model: Model, experiment: Experiment) -> Iterator[str]:
             parts = list(dependencies.reached(formula.expression))
             # The branches of an `if` usually meet, and each has a gradient.
             tests = {t for p in parts if isinstance(p, Call) and p.function == "if" for t in walk(p.arguments[0])}
-            steps = [p for p in parts if isinstance(p, Call) and p.function in (*COMPARISONS, "floor", "step")]
+            steps = [*filter(_is_step, parts)]
             counts = [p for p in parts if isinstance(p, Aggregate) and p.how == "count"]
             if varies(*(step for step in steps if step not in tests), *(c for c in counts if c.body != ONE)) or (
                 counts and any(rule.discrete for rule in shifting)
@@ -86,6 +91,10 @@ def _uncarried(model: Model, experiment: Experiment) -> Iterator[str]:
         and any(ends and not wraps for ends, wraps in zip(model.space.bounds, model.space.periodic, strict=True)),
     }
     return (reason for reason, holds in reasons.items() if holds)
+
+
+def _is_step(part: Expression) -> bool:
+    return isinstance(part, Call) and part.function in (*COMPARISONS, "floor", "step")
 
 
 def _reads(model: Model, expression: Expression, addresses: Collection[str]) -> bool:

@@ -65,8 +65,10 @@ def choose(tissue: Tissue, t: Any, instant: Any, first: Any) -> Choice:
                 on[rule.flag], due = eligible, tissue.v[rule.clock] <= 0
                 spent.append(Firing(number, due.nonzero()[0]))
                 # With a `tick`, it may have come due before its guards ceased to hold.
-                lapsed = not rule.needs_partner and (due & np.logical_not(eligible)).any()
-                eligible = due & (_with_room(tissue, rule, tissue.of_kinds(rule.kinds)) if lapsed else eligible)
+                if (due & np.logical_not(eligible)).any():
+                    eligible = _with_room(tissue, rule, tissue.of_kinds(rule.kinds))
+                    eligible = eligible if rule.partner is None else eligible & (values[rule.partner] != 0)
+                eligible = eligible & due
             candidates.append(Firing(number, _members(eligible, tissue.n)))
     resting = _compete(competing, values, on)
     if spec.flags:

@@ -152,7 +152,8 @@ class OwnClocks:
     def step(self, lanes: Tissue, window: _Window, registry: Registry) -> list[Tissue]:
         """One step for each lane; those that are to go on."""
         own, backend, method = vars(lanes), self.run.backend, self.settings.method
-        t, stride, as_found = lanes.origin, own["stride"], lanes.view()
+        t, as_found = lanes.origin, lanes.view()
+        stride = np.minimum(own["stride"], self.schedule.longest(t))
         choice, limit = self.schedule.after(lanes, t)
         nearest = limit
         if len(kinks := self.schedule.kinks):

@@ -14,7 +14,7 @@ from devlang.runtime.settings import Settings, following, multiples
 from devlang.runtime.specification import Derived, RunSpec
 from devlang.runtime.tissue import Tissue
 
-_ECHOES = 5
+_ECHOES, _STEPS_TO_A_CYCLE = 5, 20
 
 
 class Schedule:
@@ -36,9 +36,13 @@ class Schedule:
             raise RunError(
                 f"this run has over {MOST_STOPS:,} moments of choice, which is the limit", "lengthen `tick` or `every`"
             )
-        if spec.laps and settings.horizon * highest_frequency(spec.laps, tissue) > MOST_STOPS:
+        if spec.laps and settings.horizon * _highest_frequency(spec.laps, tissue) > MOST_STOPS:
             message = f"`floor` or `mod` of the clock jumps over {MOST_STOPS:,} times in this run, which is the limit"
             raise RunError(message, "lengthen its period")
+        self.usual = self.cycling = settings.longest
+        if spec.cycles and not spec.run.max_step:
+            self.cycling = 1 / max(1 / self.usual, _STEPS_TO_A_CYCLE * _highest_frequency(spec.cycles, tissue))
+        self.cycles_during = [(p[low], p[high]) for low, high in spec.cycles_during]
         # Kinks, which the stepper lands on by itself: an input table's times, and echoes of time 0 through the delays.
         kinks = [table.times[:-1] for table in tissue.tables if table.height > 1]
         kinks += [p[lag] * np.arange(1, _ECHOES) for lag in spec.lags]
@@ -49,6 +53,14 @@ class Schedule:
             if len(kinks) == 1
             else np.sort(np.concatenate(kinks))
         )
+
+    def longest(self, t: Any) -> Any:
+        """The longest step from a time, up to the next stop."""
+        if not self.cycles_during:
+            return self.cycling
+        late = t + slack(t)
+        within = np.any([(low <= late) & (late < high) for low, high in self.cycles_during], axis=0)
+        return np.where(within, self.cycling, self.usual)[()]
 
     def after(self, tissue: Tissue, t: Any) -> tuple[Any, Any]:
         """The next moment of choice, and the next stop of any kind: for everyone, or each object on its own clock."""
@@ -70,7 +82,7 @@ class Schedule:
         return choice, np.where(sooner, pause, choice) if varies(t) else pause if sooner else choice
 
 
-def highest_frequency(frequencies: Derived, tissue: Tissue) -> float:
+def _highest_frequency(frequencies: Derived, tissue: Tissue) -> float:
     """A period of 0 can only stand in a branch that is not taken."""
     with np.errstate(all="ignore"):
         found = frequencies(0.0, tissue.v, tissue)

@@ -163,10 +163,13 @@ class SharedClock:
             self.make_room(2)
             budget = min(budget, tissue.history.room - 1)
         w, system = self.workshop.work(tissue, clock), backend.system(tissue)
+        longest = float(self.schedule.longest(clock[TIME]))
+        if settings.method.adaptive:
+            clock[STEP] = min(clock[STEP], longest)
         limits = Limits(
             settings.rtol,
             progress.atol,
-            settings.longest,
+            longest,
             settings.least_scan,
             float(self.end),
             settings.horizon,
@@ -325,7 +328,13 @@ class SharedClock:
         system = run.backend.system(tissue)
         w = self.workshop.work(tissue, clock)._replace(y=tissue.v.flatten())
         end = self.implicit_end(self.kinks())
-        steps = implicit_steps(tissue, w, self.settings._replace(atol=run.progress.atol), clock[TIME], end)
+        steps = implicit_steps(
+            tissue,
+            w,
+            self.settings._replace(atol=run.progress.atol, longest=self.schedule.longest(clock[TIME])),
+            clock[TIME],
+            end,
+        )
         reached, values, strayed = clock[TIME], tissue.v.copy(), False
         for count, (t, reach) in enumerate(steps):
             if strayed := bool(len(w.anchor)) and strays(w.trial, w.moving, w.anchor, w.leeway):

@@ -19,7 +19,7 @@ from devlang.runtime.progress import Run
 from devlang.runtime.recording import Recorder
 from devlang.runtime.replay import Scene
 from devlang.runtime.rounds import Registry
-from devlang.runtime.schedule import Schedule, highest_frequency, recorded_times
+from devlang.runtime.schedule import Schedule, recorded_times
 from devlang.runtime.sensitivity import Directions
 from devlang.runtime.settings import Settings
 from devlang.runtime.shared_clock import SharedClock
@@ -30,7 +30,6 @@ from devlang.runtime.start import populate
 from devlang.runtime.tissue import Tissue
 from devlang.runtime.work import LAST_ERROR, LEAST_SCAN, RECORDED, STEP
 
-_STEPS_TO_A_CYCLE = 20
 _SPACES: dict[str, type[Space]] = {
     "none": Space, "line": Filament, "ring": Filament, "stretch": Stretch, "tree": Tree,
     "grid": Lattice, "hex": Lattice, "graph": Graph, "free": Free,
@@ -168,9 +167,6 @@ class Simulator:
     ) -> Run:
         """`slopes` gives, by address, a constant's slope along each direction of the sensitivities wanted."""
         tissue, settings = self.start(setup, backend, slopes), setup.settings
-        if self.spec.cycles and not self.spec.run.max_step:
-            steps = _STEPS_TO_A_CYCLE * highest_frequency(self.spec.cycles, tissue)
-            settings = settings._replace(longest=1 / max(1 / settings.longest, steps))
         tissue.fixed_step = 0.0 if settings.method.adaptive else settings.step
         clock = np.zeros(RECORDED + 1)
         clock[STEP], clock[LAST_ERROR], clock[LEAST_SCAN] = settings.step, 1.0, settings.least_scan

@@ -33,7 +33,7 @@ class RuleSpec(NamedTuple):
     candidacy: int | None = None  # the row that says that it is eligible, where its strength is watched
     counter: int | None = None  # the row of `tissue.draws`
     draws_to_choose: bool = False
-    needs_partner: bool = False
+    partner: int | None = None  # for an induction with a hazard, the row of `guards` that says that it has one
     outputs: tuple[OutputSpec, ...] = ()
     heir: int = 0  # in a tree: the output that takes the children
     outcome: Derived | None = None
@@ -133,6 +133,7 @@ class Specification(NamedTuple):
     choosing_alarms: int = 0
     laps: Derived | None = None  # how often those that recur do so
     cycles: Derived | None = None  # the same for the cycles of the clock that could hold a narrow pulse
+    cycles_during: tuple[Period, ...] = ()  # if they act only then
     second_look: bool = False  # whether a guard can differ between an instant and just after it
     self_contained: bool = True  # whether guards read only the object's own type, states and time
     timetable: tuple[str, ...] | None = None  # where no state bears on any choice, the constants that do

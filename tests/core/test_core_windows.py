@@ -7,6 +7,7 @@ import pytest
 from scipy.special import i0e
 
 import devlang
+from devlang.runtime import stepper
 
 BACKENDS = pytest.mark.parametrize("backend", ["numpy", "numba"])
 # One object shares the clock, and nine take their own.
@@ -168,3 +169,20 @@ def test_a_stiff_state_follows_a_window(condition, expected, rate):
         .final.columns
     )
     assert (found["s"][0], found["a"][0]) == pytest.approx((10.5, expected), rel=1e-4)
+
+
+def test_an_induction_in_the_last_tick_of_its_window():
+    model = devlang.loads("""space line; type c { state a }
+        rule mark: c with c -> c { hazard = 0.5; during 0 .. 1; a := 1 }
+        start { 4000 c }
+        run { until = 2; tick = 1; record at 2 }""")
+    assert model.simulate().final.columns["a"].mean() == pytest.approx(1 - math.exp(-0.5), abs=0.03)
+
+
+@CLOCKS
+def test_a_pulse_within_a_period_bounds_the_steps_only_there(count, monkeypatch):
+    steps, make_stage = [], stepper.make_stage
+    monkeypatch.setattr(stepper, "make_stage", lambda *given: (steps.append(1), make_stage(*given)))
+    found = hours(["during 600 .. 602; @' += exp(-5000 * (mod(time, 1) - 0.5)^2)"], count, "numpy")
+    assert found == pytest.approx([2 * math.sqrt(math.pi / 5000)], rel=1e-3)
+    assert len(steps) < 7 * 3000

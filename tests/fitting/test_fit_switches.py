@@ -29,3 +29,10 @@ def test_a_threshold_that_chooses_start_sites(tmp_path):
     found = saved(tmp_path, text, data=csv(time=1, n=12)).fit(jobs=1, backend="numpy")
     assert found.method == "derivative-free"
     assert 11 < found.parameters["edge"] <= 12
+
+
+def test_a_threshold_on_a_draw(tmp_path):
+    text = """param k = 0.2; type c { state s }; start { 2000 c { s = uniform(0, 1) < k } }
+    run { until = 1 }; fit { data "data.csv"; free k in 0 .. 1 }"""
+    found = saved(tmp_path, text, data=csv(time=1, s=0.7)).fit(starts=1, jobs=1, backend="numpy")
+    assert (found.method, found.parameters["k"]) == ("derivative-free", pytest.approx(0.7, abs=0.04))
