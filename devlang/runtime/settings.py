@@ -37,6 +37,8 @@ def fitting_atol(tissue: Tissue, settings: Settings) -> float:
     rows = slice(0, tissue.moving_rows.stop)
     if not settings.atol_is_default or not tissue.v[rows].size:
         return settings.atol
+    if min(map(abs, tissue.v[rows, 0].tolist())) >= 1e-3:  # as a rule, the first object settles it
+        return settings.atol
     sizes = np.abs(tissue.v[rows]).max(axis=1).tolist()
     largest = max(sizes)
     if 0.0 in sizes[: tissue.moving_rows.start]:
