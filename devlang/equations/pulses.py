@@ -19,7 +19,7 @@ from devlang.equations.program import (
     reads,
 )
 from devlang.ir.dependencies import acting, choosing
-from devlang.ir.expressions import Name
+from devlang.ir.expressions import TIME, Name
 from devlang.ir.model import Interval
 
 _POWERS = (fn.power, sympy.Pow)
@@ -75,9 +75,8 @@ def _has_bump(lowering: Lowering, statements: Sequence[Statement]) -> bool:
             return True
         # Responses to two genes are an ordinary gate, whose genes have time scales of their own.
         for one, other in itertools.combinations(found, 2):
-            if not (isinstance(one, _RESPONSES) and isinstance(other, _RESPONSES)) or drivers_of(one) & drivers_of(
-                other
-            ):
+            are_responses = isinstance(one, _RESPONSES) and isinstance(other, _RESPONSES)
+            if not are_responses or drivers_of(one) & drivers_of(other):
                 return True
         if isinstance(statement, Let):
             drivers[statement.target], curves[statement.target] = drivers_of(value), found
@@ -98,7 +97,7 @@ def pulsing_cycles(lowering: Lowering, programs: Sequence[Program]) -> list[Expr
 def clocked_periods(layout: Layout) -> tuple[Interval, ...]:
     """The `during` of all rules that read the clock; none if anything may read it at other times."""
     model, reached = layout.model, layout.dependencies.reached
-    clock = {Name("builtin", "time"), Name("builtin", "age"), Name("builtin", "age", other=True)}
+    clock = {TIME, Name("builtin", "age"), Name("builtin", "age", other=True)}
     rules = [
         rule
         for rule in model.rules.values()

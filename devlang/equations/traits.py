@@ -106,7 +106,7 @@ def is_self_contained(layout: Layout, deciding: Sequence[Source]) -> bool:
 
 
 def jumps_read(lowering: Lowering, watches: Sequence[Watch]) -> tuple[str, ...] | None:
-    """The constants that say when some terms jump; None if a state, field or age has a say too."""
+    """The constants that say when some terms jump; None if a state or an age has a say too."""
     build = lowering.build
     needed = build.needed(*(watch.gap for watch in watches if not watch.alarm and not watch.corner))
     sources = [build.variables[symbol].source for symbol in symbols_in(*needed)]

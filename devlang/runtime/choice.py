@@ -43,7 +43,7 @@ def choose(tissue: Tissue, t: Any, instant: Any, first: Any) -> Choice:
     for number, rule in enumerate(spec.rules):
         if rule.flag is None and rule.strength is None and rule.role in ("adds", "competes"):
             continue
-        eligible = _within(tissue, rule.during, instant)
+        eligible = is_during(tissue, rule.during, instant)
         if rule.at or rule.every:
             eligible = eligible & first & _scheduled(tissue, rule, instant)
         if not varies(eligible) and not eligible and rule.clock is None:
@@ -87,7 +87,7 @@ def _members(mask: Any, n: int) -> Ints:
     return mask.nonzero()[0] if varies(mask) else np.arange(n * bool(mask))
 
 
-def _within(tissue: Tissue, periods: Sequence[Period], instant: Any) -> Any:
+def is_during(tissue: Tissue, periods: Sequence[Period], instant: Any) -> Any:
     if not periods:
         return True
     inside, late = False, instant + slack(instant)
@@ -134,7 +134,7 @@ def _hold(tissue: Tissue, values: Floats, instant: Any) -> None:
     clamps = [clamp for variant in tissue.variants for clamp in tissue.spec.clamps if clamp.variant == variant]
     tissue.held = np.full((tissue.spec.held, tissue.n), np.nan)
     for clamp in clamps:
-        holds = _within(tissue, clamp.during, instant) & tissue.of_kinds(clamp.kinds)
+        holds = is_during(tissue, clamp.during, instant) & tissue.of_kinds(clamp.kinds)
         held = _members(holds if clamp.where is None else holds & (values[clamp.where] != 0), tissue.n)
         tissue.held[clamp.held, held] = values[clamp.value, held]
         if clamp.state is not None:

@@ -153,7 +153,7 @@ class OwnClocks:
         """One step for each lane; those that are to go on."""
         own, backend, method = vars(lanes), self.run.backend, self.settings.method
         t, as_found = lanes.origin, lanes.view()
-        stride = np.minimum(own["stride"], self.schedule.longest(t))
+        stride = np.minimum(own["stride"], self.schedule.longest(lanes, t))
         choice, limit = self.schedule.after(lanes, t)
         nearest = limit
         if len(kinks := self.schedule.kinks):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from devlang.runtime.arrays import Floats, varies
+from devlang.runtime.choice import is_during
 from devlang.runtime.errors import RunError
 from devlang.runtime.functions import slack
 from devlang.runtime.limits import MOST_RECORDS, MOST_STOPS
@@ -42,7 +43,6 @@ class Schedule:
         self.usual = self.cycling = settings.longest
         if spec.cycles and not spec.run.max_step:
             self.cycling = 1 / max(1 / self.usual, _STEPS_TO_A_CYCLE * _highest_frequency(spec.cycles, tissue))
-        self.cycles_during = [(p[low], p[high]) for low, high in spec.cycles_during]
         # Kinks, which the stepper lands on by itself: an input table's times, and echoes of time 0 through the delays.
         kinks = [table.times[:-1] for table in tissue.tables if table.height > 1]
         kinks += [p[lag] * np.arange(1, _ECHOES) for lag in spec.lags]
@@ -54,13 +54,10 @@ class Schedule:
             else np.sort(np.concatenate(kinks))
         )
 
-    def longest(self, t: Any) -> Any:
+    def longest(self, tissue: Tissue, t: Any) -> Any:
         """The longest step from a time, up to the next stop."""
-        if not self.cycles_during:
-            return self.cycling
-        late = t + slack(t)
-        within = np.any([(low <= late) & (late < high) for low, high in self.cycles_during], axis=0)
-        return np.where(within, self.cycling, self.usual)[()]
+        cycles = is_during(tissue, tissue.spec.cycles_during, t)
+        return np.where(cycles, self.cycling, self.usual) if varies(cycles) else self.cycling if cycles else self.usual
 
     def after(self, tissue: Tissue, t: Any) -> tuple[Any, Any]:
         """The next moment of choice, and the next stop of any kind: for everyone, or each object on its own clock."""
@@ -84,8 +81,7 @@ class Schedule:
 
 def _highest_frequency(frequencies: Derived, tissue: Tissue) -> float:
     """A period of 0 can only stand in a branch that is not taken."""
-    with np.errstate(all="ignore"):
-        found = frequencies(0.0, tissue.v, tissue)
+    found = frequencies(0.0, tissue.v, tissue)
     return float(found[np.isfinite(found)].max(initial=0.0))
 
 

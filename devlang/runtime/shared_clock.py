@@ -73,10 +73,8 @@ class SharedClock:
         run, progress, horizon = self.run, self.run.progress, self.settings.horizon
         if not progress.begun:
             self.instant(0.0, 0.0)
-            progress.begun, progress.atol = (
-                True,
-                self.settings.atol if self.still else fitting_atol(run.tissue, self.settings),
-            )
+            progress.atol = self.settings.atol if self.still else fitting_atol(run.tissue, self.settings)
+            progress.begun = True
         while not self.finished:
             t = self.clock.item(TIME)
             if progress.stopped or t >= horizon - slack(horizon):
@@ -163,7 +161,7 @@ class SharedClock:
             self.make_room(2)
             budget = min(budget, tissue.history.room - 1)
         w, system = self.workshop.work(tissue, clock), backend.system(tissue)
-        longest = float(self.schedule.longest(clock[TIME]))
+        longest = float(self.schedule.longest(tissue, clock[TIME]))
         if settings.method.adaptive:
             clock[STEP] = min(clock[STEP], longest)
         limits = Limits(
@@ -328,13 +326,8 @@ class SharedClock:
         system = run.backend.system(tissue)
         w = self.workshop.work(tissue, clock)._replace(y=tissue.v.flatten())
         end = self.implicit_end(self.kinks())
-        steps = implicit_steps(
-            tissue,
-            w,
-            self.settings._replace(atol=run.progress.atol, longest=self.schedule.longest(clock[TIME])),
-            clock[TIME],
-            end,
-        )
+        settings = self.settings._replace(atol=run.progress.atol, longest=self.schedule.longest(tissue, clock[TIME]))
+        steps = implicit_steps(tissue, w, settings, clock[TIME], end)
         reached, values, strayed = clock[TIME], tissue.v.copy(), False
         for count, (t, reach) in enumerate(steps):
             if strayed := bool(len(w.anchor)) and strays(w.trial, w.moving, w.anchor, w.leeway):
