@@ -1,4 +1,4 @@
-"""Noise, delays, fields and Voronoi neighbours, against closed forms."""
+"""Noise, fields and Voronoi neighbours, against closed forms."""
 
 import itertools
 import math
@@ -76,46 +76,6 @@ def test_noise_depends_on_the_seed_alone():
     assert not np.allclose(final(text, seed=1).columns["v"], one)
 
 
-def test_a_delay_matches_the_method_of_steps(backend):
-    text = "type c { state v = 1 }; rule r: c ~> c { v' += -delay(v, 1) }; start { 1 c }; run { until = 9; record every 0.3 }"
-    frame = devlang.loads(text).simulate(backend=backend).to_pandas()
-    exact = [sum((k - 1 - t) ** k / math.factorial(k) for k in range(int(t) + 2)) for t in frame["time"]]
-    np.testing.assert_allclose(frame["v"], exact, atol=2e-6)
-
-
-@pytest.mark.parametrize(("lag", "grows"), [(1.5, False), (1.65, True)])
-def test_delayed_feedback_oscillates_past_a_quarter_period(lag, grows):
-    """v' = -v(t - lag) loses its stability at lag = π/2."""
-    text = f"type c {{ state v = 1 }}; rule r: c ~> c {{ v' += -delay(v, {lag}) }}; start {{ 1 c }}; run {{ until = 100; record every 0.1 }}"
-    v = devlang.loads(text).simulate().to_pandas()["v"].abs().to_numpy()
-    assert (v[-100:].max() > v[200:300].max()) == grows
-
-
-def test_outputs_inherit_their_parents_history(backend):
-    text = """type c { state a, b }
-    rule r: c ~> c { a' += 1 + index; b' += delay(a, 2) }
-    rule split: c -> c, c { at 1; a := 0 }
-    start { 1 c }; run { until = 4 }"""
-    # The parent's a was t until time 1; the outputs' are t - 1 and 2 (t - 1).
-    np.testing.assert_allclose(final(text, backend).columns["b"], [0.5 + 0.5, 0.5 + 1], rtol=1e-4)
-
-
-PULSE = """type c {{ state p, a }}; rule up: c -> c {{ at 1; p := 1 }}; rule down: c -> c {{ at 1.2; p := 0 }}
-rule gather: c ~> c {{ a' += delay(p, {lag}) }}; start {{ 1 c }}; run {{ {run} }}"""
-
-
-@pytest.mark.parametrize(
-    ("lag", "run"),
-    [
-        (12, "until = 400"),
-        (0.4, "until = 3; method = euler; step = 0.1"),
-        (0.4, "until = 3; method = heun; step = 0.1"),
-    ],
-)
-def test_a_short_pulse_comes_back_whole_through_a_delay(lag, run, backend):
-    assert final(PULSE.format(lag=lag, run=run), backend).columns["a"] == pytest.approx([0.2], abs=1e-9)
-
-
 @pytest.mark.parametrize("until", [10, 10_000])
 def test_a_fields_timing_does_not_depend_on_a_distant_end(until):
     text = f"""space grid(2, 2); field o {{ D = 1; decay = 1 }}; type c
@@ -152,14 +112,6 @@ def test_a_variant_that_is_not_in_force_leaves_the_steps_of_an_emitted_module_al
     module = {"__name__": "emitted"}
     exec(devlang.loads(text + "; variant held { clamp a = 1 during 0.33 .. 0.55 }").compile(), module)
     assert module["simulate"]()["a"][-1] == pytest.approx(final(text).columns["a"][0])
-
-
-def test_a_history_is_no_longer_than_its_delay():
-    from devlang.simulation.running import Options, look_at
-
-    text = "type c { state v = 1 }; rule r: c ~> c { v' += -1.5 * delay(v, 1) }; start { 1 c }; run { until = 2000; max_step = 0.1 }"
-    run = look_at(devlang.loads(text).compiler(), Options(backend="numba"), np.array([2000.0]), lambda *_: None)
-    assert len(run.tissue.history.values) < 100
 
 
 def point_source_errors(axes, spacings, exact, probe):

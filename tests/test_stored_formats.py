@@ -26,3 +26,11 @@ def test_a_checkpoint_of_format_1_resumes():
     np.testing.assert_allclose(result.final.columns["size"], np.repeat([1.125, 1.375, 1.625], 8))
     assert result.final.columns["lineage"][-1] == "L2.1.1.1"
     assert len(result.events) == 2 * 21
+
+
+def test_format_2_resumes_with_its_past(backend):
+    model = devlang.load(STORED / "delayed.dvl")
+    result = model.run(resume=STORED / "delayed_format_2.checkpoint", keep=True, backend=backend)
+    # `a` is a sawtooth that is first reset at 0.9, 0.7 and so on; `sum` is its integral up to 1.5.
+    areas = [(np.diff([0, *np.arange(first, 1.5), 1.5]) ** 2).sum() / 2 for first in (0.9, 0.7, 0.5, 0.3, 0.1)]
+    np.testing.assert_allclose(np.sort(result.final.columns["sum"]), np.sort(np.repeat(areas, 8)), rtol=1e-7)

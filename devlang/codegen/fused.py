@@ -17,6 +17,7 @@ from devlang.equations.program import (
     LinkWeight,
     Lookup,
     Other,
+    OwnPast,
     Past,
     Product,
     Program,
@@ -136,10 +137,23 @@ class KernelPrinter(LoopPlan):
             case Knot(number, moment, table, inputs):
                 values = self._array(("profiles", table, "values"), "float64")
                 return f"{values}[(int({moment}) * {inputs} + {number}) * n + {at}]"
-            case Past(number, moment):
-                values = self._array(("history", "values"), "float64")
-                return f"recalled({values}, _slot_{moment} + {number} * n + {at}, _stride_{moment}, _theta_{moment})"
+            case Past(number, moment, in_order=in_order):
+                values, sizes = self._array(("history", "values"), "float64"), self._history_sizes()
+                column = at if in_order else f"{self._array(('column',), 'int64')}[{at}]"
+                place = f"_place_{moment}"
+                if isinstance(variable.source, OwnPast):
+                    origin, pace = (self._array((name,), "float64") for name in ("origin", "past_pace"))
+                    now = f"{origin}[{at}] + t * {pace}[{at}]"
+                    place = self._history_place(column, now, f"{now} + {moment}")
+                return f"recalled({values}, {sizes}, {number}, {column}, {place})"
         raise AssertionError(variable)
+
+    def _history_sizes(self) -> str:
+        return self._array(("history", "size_table"), "int64")
+
+    def _history_place(self, lane: str, now: str, moment: str) -> str:
+        times = self._array(("history", "times"), "float64")
+        return f"history_place({times}, {self._history_sizes()}, {lane}, {now}, {moment})"
 
     def _entry(self, symbol: Symbol, row: str, column: str) -> str:
         variable = self.variables[symbol]
@@ -157,14 +171,13 @@ class KernelPrinter(LoopPlan):
         """Define the narrow uniform symbols, each after those that it reads."""
         for symbol in symbols:
             variable = self.variables[symbol]
-            if isinstance(variable.source, Knot):
+            if isinstance(variable.source, Knot | OwnPast):
                 yield from self._hoisted([variable.source.moment], done)
             elif isinstance(variable.source, Past) and ("past", variable.source.moment) not in done:
                 moment = variable.source.moment
                 done.add(("past", moment))
                 yield from self._hoisted([moment], done)
-                index = self._array(("history", "index"), "float64")
-                yield f"_slot_{moment}, _stride_{moment}, _theta_{moment} = history_place({index}, {moment})"
+                yield f"_place_{moment} = {self._history_place('0', 't', str(moment))}"
             if symbol in done or not variable.uniform or variable.width is not None:
                 continue
             done.add(symbol)

@@ -14,6 +14,7 @@ from devlang.equations.program import (
     LinkWeight,
     Lookup,
     Other,
+    OwnPast,
     Past,
     Product,
     Program,
@@ -101,7 +102,9 @@ class _Function:
             case Chance(distribution, site, counter):
                 return f"tissue.draw({distribution!r}, {site!r}, {counter})"
             case Past(row, moment):
-                return f"tissue.history.recall({row}, {moment})"
+                own = isinstance(variable.source, OwnPast)
+                times = f"_now := tissue.origin + t * tissue.past_pace, _now + {moment}" if own else f"t, {moment}"
+                return f"tissue.history.recall({row}, tissue.column, {times})"
         raise AssertionError(variable)
 
     def statement(self, statement: Statement) -> Iterator[str]:

@@ -81,8 +81,12 @@ class Layout:
     def draws(self, *expressions: Expression) -> bool:
         return any(isinstance(part, Draw) for part in self.dependencies.reached(*expressions))
 
+    @property
+    def turnover(self) -> bool:
+        return any(rule.kind in ("birth", "death") for rule in self.model.rules.values())
+
     def local(self, *expressions: Expression) -> bool:
-        """Whether values depend on nothing but the object itself and the time."""
+        """Whether values depend on nothing but the object itself, its past and the time."""
         by_rank = self.model.space.kind in ("line", "ring")
         for part in self.dependencies.reached(*expressions):
             if isinstance(part, Aggregate):
@@ -90,11 +94,7 @@ class Layout:
             if isinstance(part, Name):
                 table = self.dependencies.tables.get(part)
                 reads_place = part.role == "coordinate" or (table is not None and table.by_x)
-                if (
-                    part.role in ("field", "gradient", "delayed")
-                    or part == Name("builtin", "index")
-                    or (by_rank and reads_place)
-                ):
+                if part.role in ("field", "gradient") or part == Name("builtin", "index") or (by_rank and reads_place):
                     return False
         return True
 

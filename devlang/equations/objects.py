@@ -10,7 +10,7 @@ from devlang.equations import primitives as fn
 from devlang.equations.builder import Builder
 from devlang.equations.layout import Layout
 from devlang.equations.primitives import ONE, Expr, where
-from devlang.equations.program import Knot, Lookup, Past, Rows, Symbol, Time, Trait
+from devlang.equations.program import Knot, Lookup, OwnPast, Past, Rows, Symbol, Time, Trait
 from devlang.ir.expressions import Aggregate, Name
 from devlang.ir.model import Rule
 from devlang.runtime.limits import WITHIN_TOLERANCE
@@ -108,10 +108,9 @@ class Objects:
     def _past(self, state: str, lag: str) -> Symbol:
         self.layout.lags[lag] = None
         row = self.layout.delayed.setdefault(state, len(self.layout.delayed))
-        moment = self.build.let("then", self.time - self.build.parameter(lag))
-        return self.build.let(
-            f"{state}_delayed", self.build.load(f"past_{state}", Past(row, moment), flows=True), named=False
-        )
+        moment = self.build.let("then", (0 if self.own_clocks else self.time) - self.build.parameter(lag))
+        source = OwnPast(row, moment) if self.own_clocks else Past(row, moment, in_order=not self.layout.turnover)
+        return self.build.let(f"{state}_delayed", self.build.load(f"past_{state}", source, flows=True), named=False)
 
     def _sensed(self, name: Name) -> Symbol:
         """A field or its gradient where the object is: linear in time over each step of the fields."""

@@ -69,6 +69,12 @@ class Past:
 
     row: int
     moment: Symbol
+    in_order: bool = field(default=False, kw_only=True)  # whether each object's column in the history is its place
+
+
+@dataclass(frozen=True)
+class OwnPast(Past):
+    """On own clocks, the `moment` is counted from the object's time."""
 
 
 @dataclass(frozen=True)

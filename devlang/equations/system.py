@@ -134,6 +134,7 @@ class _Derivation:
             second_look=Trait("phase") in deciding and model.run.tick is None,
             self_contained=traits.is_self_contained(layout, deciding),
             own_clocks=lowering.own_clocks,
+            turnover=self.layout.turnover,
             still_unless=traits.still_unless(layout),
             divisors=traits.divisors(lowering, rates),
             levels=traits.levels(layout),

@@ -42,7 +42,7 @@ def gains_by_own_clocks(layout: Layout, specification: Specification) -> bool:
     return (
         bool(specification.atoms or specification.alarms)
         and model.run.method == "auto"
-        and not (model.run.tick or model.forces or model.fields or layout.lags)
+        and not (model.run.tick or model.forces or model.fields)
         and model.space.kind not in ("tree", "grid", "hex")
         and not any(rule.D or rule.kind == "induction" for rule in rules)
         and layout.local(*read)

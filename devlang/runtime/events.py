@@ -50,6 +50,10 @@ class Course(NamedTuple):
         return values  # type: ignore[no-any-return]
 
 
+def atoms_jump(w: Work) -> bool:
+    return w.smooth < len(w.signs) or len(w.delayed) > 0
+
+
 def locate(
     atoms_at: _AtomsAt, signs: Floats, first: Floats, t: Any, h: Any, at_stop: Any, narrow: Narrow, jumps: bool
 ) -> tuple[Floats, Bools]:

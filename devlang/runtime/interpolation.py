@@ -26,21 +26,27 @@ def record(w: Work, method: Method, t: float, h: float, before: float, times: Fl
 
 def remember(w: Work, method: Method, t: float, h: float) -> None:
     """Append the step's polynomial for each delayed state. `history.py` describes the arrays."""
-    slot = int(w.history_index[0])
-    w.history_index[0], w.history_index[2 + 2 * slot], w.history_index[3 + 2 * slot] = slot + 1, t, h
+    slot, times = w.history_used[0], w.history_times
+    for lane in each(len(times)):
+        times[lane, slot, 0], times[lane, slot, 1], times[lane, slot, 2] = t, h, 0.0
+        w.history_used[lane] = slot + 1
     share_out(w, remembering(w, method, h, slot))
 
 
 @shared
 def remembering(share: Share, w: Work, method: Method, h: float, slot: int) -> None:
-    size = len(w.delayed) * w.n
+    columns = w.history_columns
     for number in range(len(w.delayed)):
         row = w.delayed[number] * w.n
         for power in range(DEGREE + 1):
-            out, y = w.history_values[(slot * (DEGREE + 1) + power) * size + number * w.n :], w.y[row:]
+            out, y = w.history_values[slot, power, number], w.y[row:]
+            sums = w.spare if len(columns) else out
             for i in objects_of(share, w.n):
-                out[i] = 0.0 if power else y[i]
+                sums[i] = 0.0 if power else y[i]
             for stage in range(method.stages - (not method.adaptive) if power else 0):
                 weight, k = h * method.dense[power - 1, stage], w.k[stage, row:]
                 for i in objects_of(share, w.n):
-                    out[i] += weight * k[i]
+                    sums[i] += weight * k[i]
+            if len(columns):
+                for i in objects_of(share, w.n):
+                    out[columns[i]] = sums[i]

@@ -21,7 +21,7 @@ from devlang.runtime.machine_code import cache_for
 
 _CALLED_BY_MODELS = (
     "sqrt_sigmoid", "logistic", "hill", "wrap", "nearest_image", "slack", "position", "position_slope", "sample",
-    "recalled", "history_place", "exp", "log", "whole_hill",
+    "recalled", "history_place", "last_slot", "exp", "log", "whole_hill",
 )  # fmt: skip
 # So that loops vectorise; and from `try_step` on, so that `Work` is not copied from call to call.
 _INLINED = (

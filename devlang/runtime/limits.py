@@ -6,6 +6,7 @@ MOST_STOPS = 1_000_000_000
 MOST_SITES = 100_000_000
 MOST_PAIRS = 200_000_000
 MOST_MESH_POINTS = 30_000_000
+MOST_HISTORY = 100_000_000  # past values, where events cut everyone's steps short
 
 # An object this little beyond `within`, relatively, is still within it.
 WITHIN_TOLERANCE = 1e-12

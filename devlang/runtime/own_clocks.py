@@ -14,8 +14,9 @@ from devlang.runtime.arrays import Bools, Floats, Ints
 from devlang.runtime.breakdown import breakdown
 from devlang.runtime.census import growth_to_aim_for, stopping_time
 from devlang.runtime.errors import RunError
-from devlang.runtime.events import Course, locate, refuse_chatter
+from devlang.runtime.events import Course, atoms_jump, locate, refuse_chatter
 from devlang.runtime.functions import slack
+from devlang.runtime.history import STOPPED, History
 from devlang.runtime.lineage import final_ids, joined_events, ordered_events, places_in_line
 from devlang.runtime.progress import Run
 from devlang.runtime.rounds import Events, Registry, overgrown, settle
@@ -47,11 +48,18 @@ class _Window:
     end: float
     times: Floats
     ids: Ints
+    history: History | None  # its own, as the window may have to be crossed again
     most_rows: float
+    most_history: float
+    is_last: bool  # so no step is made again
     events: list[Events] = field(default_factory=list)
     parked: list[Tissue] = field(default_factory=list)
     records: list[Tissue] = field(default_factory=list)
     rows: int = 0
+
+    @property
+    def fullness(self) -> float:
+        return max(self.rows / self.most_rows, self.history.values.size / self.most_history if self.history else 0)
 
 
 class OwnClocks:
@@ -60,6 +68,7 @@ class OwnClocks:
         # Objects that live at different times are counted together until a window ends, so there is a margin.
         self.workshop, self.crowd = Workshop(), 3 * run.settings.most // 2 + 10_000
         tissue, t = run.tissue, run.clock[TIME]
+        self.kinks = np.sort(np.concatenate([schedule.kinks, run.progress.echoes, [np.inf]]))
         if "stride" not in tissue.carried:
             starts = (t, tissue.now, run.progress.last_instant, run.clock[STEP], run.settings.least_scan, 0, 0)
             tissue.carry(**{name: np.full(tissue.n, start) for name, start in zip(_CLOCK_TRAITS, starts, strict=True)})
@@ -88,7 +97,7 @@ class OwnClocks:
                 continue
             self.conclude(window)
             rate = max(np.log(max(run.tissue.n, 1) / before) / span, 1e-9 / span)
-            longest = progress.window * (4.0 if window.rows < window.most_rows / 3 else 1.0)
+            longest = progress.window * (4.0 if window.fullness < 1 / 3 else 1.0)
             progress.window = min(growth_to_aim_for(run.tissue, self.settings.most) / rate, longest)
         end = progress.last_instant if progress.stopped else horizon
         run.recorder.finish(
@@ -107,21 +116,27 @@ class OwnClocks:
 
     def together(self, time: float) -> Tissue:
         """Everyone at one time, which all have reached."""
-        window = self.cross(time, np.array([time]))
-        tissue = self.in_order(window.records, window.ids, np.arange(len(window.ids)))
+        window = self.cross(time, np.array([time]), is_last=True)
+        tissue = self.in_order(window.records, window.ids, np.arange(len(window.ids))).view(history=window.history)
         tissue.carried = tuple(name for name in tissue.carried if name not in _CLOCK_TRAITS)
         tissue.now, tissue.origin = time, 0.0
         return tissue
 
     def rejoin(self) -> None:
-        run = self.run
-        run.tissue, run.clock[TIME] = self.together(run.progress.reached), run.progress.reached
-        run.progress.shares_clock, run.progress.last_instant = True, run.progress.reached
+        run, progress, t = self.run, self.run.progress, self.run.progress.reached
+        tissue = run.tissue = self.together(t).with_own_history(t)
+        run.clock[TIME], progress.shares_clock, progress.last_instant = t, True, t
+        if tissue.history:
+            stops = np.unique(tissue.history.times[..., STOPPED])[:-1]
+            echoes = [echo for lag in tissue.spec.lags for echo in (stops + tissue.p[lag]).tolist()]
+            progress.echoes = sorted(echo for echo in progress.echoes + echoes if echo > t)
 
-    def cross(self, end: float, times: Floats) -> _Window:
-        tissue = self.run.tissue
-        short = end - self.run.progress.reached <= 1e-9 * end
-        window = _Window(end, times, tissue.id, np.inf if short else 12 * tissue.n + 2**17)
+    def cross(self, end: float, times: Floats, is_last: bool = False) -> _Window:
+        tissue = self.run.tissue.with_own_history(self.run.tissue.origin, apart=True)
+        most = 12.0 * tissue.n + 2**17, 4.0 * (tissue.history.values.size if tissue.history else 0) + 2**23
+        if end - self.run.progress.reached <= 1e-9 * end:
+            most = np.inf, np.inf
+        window = _Window(end, times, tissue.id, tissue.history, *most, is_last)
         registry = Registry(tissue.n, self.crowd, window.events.append)
         waiting = [tissue.view(id=np.arange(tissue.n), next_record=np.zeros(tissue.n, np.int64))]
         batch, parked = max(_BATCH_VALUES // (len(tissue.v) + 3), 256), 0
@@ -144,7 +159,7 @@ class OwnClocks:
         if alive > self.crowd:
             births = next(events for events in reversed(window.events) if events.output > 0)
             raise overgrown(run.tissue.spec.rules[births.rule], births.time, self.settings.most)
-        if window.rows > window.most_rows:
+        if window.fullness > 1:
             raise _TooLong
         if run.pause:
             run.pause(run)
@@ -156,19 +171,20 @@ class OwnClocks:
         stride = np.minimum(own["stride"], self.schedule.longest(lanes, t))
         choice, limit = self.schedule.after(lanes, t)
         nearest = limit
-        if len(kinks := self.schedule.kinks):
-            kink = np.append(kinks, np.inf)[kinks.searchsorted(t + slack(t), "right")]
+        if len(self.kinks) > 1:
+            kink = self.next_kinks(lanes)
             nearest = np.where(kink < limit - slack(kink), kink, limit)
         reach = np.where(t + 1.01 * stride >= nearest - slack(t), nearest, t + stride)
         h, ended = reach - t, t >= self.settings.horizon - slack(t)
-        paced = lanes.view(pace=h)
+        paced = lanes.view(pace=h, past_pace=np.maximum(h - 3 * slack(reach), 0.0) if lanes.history else h)
         w, system = self.workshop.work(paced, self.run.clock), backend.system(paced)
         backend.attempt(system, w, method, 0.0, 1.0, True)
         self.run.progress.spent += backend.step_seconds(lanes)
         good = self.judge(lanes, w, system, h, ended) & ~ended
         theta, triggered = np.ones(lanes.n), np.zeros(lanes.n, bool)
         values = w.trial.reshape(lanes.v.shape).copy()
-        if lanes.spec.atoms and len(events := (good & ((w.first < NEVER) | (reach == limit))).nonzero()[0]):
+        landed = reach == (nearest if lanes.history else limit)  # a guard may read a past value that jumps here
+        if lanes.spec.atoms and len(events := (good & ((w.first < NEVER) | landed)).nonzero()[0]):
             theta[events], triggered[events], values[:, events] = self.locate(lanes, w, events, h, reach == limit)
         moment = np.where(triggered, t + theta * h, reach)
         parked = ended | (good & (moment > window.end + 2 * slack(window.end)))
@@ -178,6 +194,10 @@ class OwnClocks:
         if parked.any():
             window.parked.append(as_found.take(parked.nonzero()[0]))
         moved = good & ~parked
+        if lanes.history and len(stepped := (good if window.is_last else moved).nonzero()[0]):
+            course = Course.of(w, method, 1.0, stepped)
+            polynomials = np.concatenate([course.start[None], course.coefficients])[:, w.delayed]
+            lanes.history.append(lanes.column[stepped], np.array([t, h, lanes.now])[:, stepped], polynomials)
         at_limit = moved & (np.abs(moment - limit) <= 2 * slack(moment))
         lanes = lanes.view(
             v=np.where(moved, values, lanes.v),
@@ -190,6 +210,15 @@ class OwnClocks:
         if len(actors := acts.nonzero()[0]):
             going.append(self.act(lanes.take(actors), np.where(at_limit, limit, moment)[actors], registry, window))
         return going
+
+    def next_kinks(self, lanes: Tissue) -> Floats:
+        """The next that all have, or the next time that one of an object's own stops comes back through a delay."""
+        late = lanes.origin + slack(lanes.origin)
+        kinks = self.kinks[self.kinks.searchsorted(late, "right")]
+        if history := lanes.history:
+            for lag in (lanes.p[address] for address in lanes.spec.lags):
+                kinks = np.minimum(kinks, history.next_stop(lanes.column, late - lag, lanes.now) + lag)
+        return kinks  # type: ignore[no-any-return]
 
     def judge(self, lanes: Tissue, w: Work, system: Any, h: Floats, ended: Bools) -> Bools:
         """Whose step is good. Sets the next strides."""
@@ -248,7 +277,7 @@ class OwnClocks:
             h,
             at_stop[events],
             self.run.backend.narrow,
-            w.smooth < len(w.signs),
+            atoms_jump(w),
         )
         return theta, found, np.where(found, course.at(theta), w.trial.reshape(lanes.v.shape)[:, events])
 
@@ -258,7 +287,7 @@ class OwnClocks:
         if not counts.any():
             return
         window.rows += int(counts.sum())
-        if window.rows > window.most_rows:
+        if window.fullness > 1:
             raise _TooLong
         objects = np.arange(lanes.n).repeat(counts)
         numbers = np.arange(len(objects)) - (counts.cumsum() - counts - first).repeat(counts)
@@ -290,6 +319,7 @@ class OwnClocks:
                 run.registry.note(
                     ordered_events(events._replace(id=ids[events.id], new_id=np.append(ids, -1)[events.new_id]))
                 )
+        run.tissue = run.tissue.view(history=window.history)
         nobody = run.tissue.take(np.arange(0))
         if len(window.times):
             rows = nobody.joined(*window.records)

@@ -107,8 +107,7 @@ def _begin_histories(tissue: Tissue, kinds_before: Ints) -> None:
     for number, row in enumerate(tissue.spec.delayed if tissue.history else ()):
         has = np.array([row in rows for rows in tissue.spec.has_state])
         if tissue.history and (new := has[tissue.kind] & ~has[kinds_before]).any():
-            tissue.history.values[:, :, number, new] = 0.0
-            tissue.history.values[:, 0, number, new] = tissue.v[row, new]
+            tissue.history.hold(number, tissue.column[new], tissue.v[row, new])
 
 
 class Round:
@@ -251,13 +250,12 @@ class Round:
             origins = counts.nonzero()[0]
             new, broods = tissue.take(origins), []
         self.births, self.broods, self.origins = births, broods, origins
-        if old.history:
-            new.carry(ancestor=origins)
+        if new.history and births:
+            born = (counts[origins] > 1).nonzero()[0]
+            new.column[born] = new.history.inherited(new.column[born])
+            _begin_histories(new, tissue.kind[origins])
         new = space.replace(old, new, broods, counts)
         space.refresh(new)
-        if tissue.history:
-            new.history, new.carried = tissue.history.inherited(ancestors := vars(new)["ancestor"]), old.carried
-            _begin_histories(new, tissue.kind[ancestors])
         return new
 
     def _with_outputs(

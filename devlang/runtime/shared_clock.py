@@ -10,9 +10,9 @@ from devlang.runtime.accuracy import adapt
 from devlang.runtime.arrays import Bools, Floats
 from devlang.runtime.breakdown import breakdown
 from devlang.runtime.errors import RunError
-from devlang.runtime.events import Course, locate, refuse_chatter
+from devlang.runtime.events import Course, atoms_jump, locate, refuse_chatter
 from devlang.runtime.functions import slack
-from devlang.runtime.limits import MOST_STOPS
+from devlang.runtime.limits import MOST_HISTORY, MOST_STOPS
 from devlang.runtime.methods import Method
 from devlang.runtime.progress import Run
 from devlang.runtime.replay import settle_after
@@ -152,13 +152,13 @@ class SharedClock:
         run, clock, settings, progress = self.run, self.clock, self.settings, self.run.progress
         known_step = clock[STEPS] > 0 or not settings.method.adaptive
         run.reconsider((settings.horizon - clock[TIME]) / clock[STEP] if known_step else 30)
+        self.make_room(2)
         tissue, backend, steps = run.tissue, run.backend, clock[STEPS]
         seconds = backend.step_seconds(tissue)
         budget = min(self.budget or 10**9, int(0.1 / seconds) + 1)
         if settings.method.adaptive:
             budget = min(budget, int(progress.next_test - steps))
         if tissue.history:
-            self.make_room(2)
             budget = min(budget, tissue.history.room - 1)
         w, system = self.workshop.work(tissue, clock), backend.system(tissue)
         longest = float(self.schedule.longest(tissue, clock[TIME]))
@@ -223,7 +223,7 @@ class SharedClock:
 
             signs = tissue.signs.reshape(-1, 1)
             theta, found = locate(
-                atoms_at, signs, np.array([first]), t, h, reach == self.end, run.backend.narrow, w.smooth < len(w.signs)
+                atoms_at, signs, np.array([first]), t, h, reach == self.end, run.backend.narrow, atoms_jump(w)
             )
             if found[0]:
                 moment, values = t + theta[0] * h, course.at(theta[0])
@@ -320,9 +320,9 @@ class SharedClock:
 
     def go_implicitly(self) -> None:
         """BDF's own state cannot be saved, so the run's stays where BDF began until BDF is done."""
-        run, clock, tissue = self.run, self.clock, self.run.tissue
-        most = _IMPLICIT_STEPS_BETWEEN_PAUSES // (10 if tissue.history else 1)
+        most = _IMPLICIT_STEPS_BETWEEN_PAUSES // (10 if self.run.tissue.history else 1)
         self.make_room(most + 2**_HALVINGS + 2)
+        run, clock, tissue = self.run, self.clock, self.run.tissue
         system = run.backend.system(tissue)
         w = self.workshop.work(tissue, clock)._replace(y=tissue.v.flatten())
         end = self.implicit_end(self.kinks())
@@ -348,10 +348,21 @@ class SharedClock:
             run.progress.next_test = clock[STEPS] + 20
 
     def make_room(self, steps: int) -> None:
-        tissue = self.run.tissue
+        """For some more steps in the history."""
+        run, tissue, t = self.run, self.run.tissue, self.clock[TIME]
+        if not (history := tissue.history):
+            return
+        oldest = t - tissue.longest_lag
+        crowded = history.taken > 1.25 * tissue.n + 16
+        if (crowded or history.room < steps) and run.progress.interrupted:
+            needed = history.values[history.first_slot(oldest) : history.used[0], ..., : tissue.n]
+            if needed.size > MOST_HISTORY:
+                message = f"at time {t:g} the delays need over {MOST_HISTORY:,} past values, which is the limit"
+                raise RunError(message, "each event adds a step to everyone's past: gather the events with `tick`")
+        if crowded:
+            run.tissue = tissue = tissue.with_own_history(t)
         if tissue.history and tissue.history.room < steps:
-            oldest = self.clock[TIME] - 1.01 * max(tissue.p[lag] for lag in tissue.spec.lags)
-            tissue.history = tissue.history.with_room(oldest, steps)
+            tissue.history.make_room(oldest, steps)
 
     def take_implicit(self, w: Work, system: Any, t: float, reach: float, depth: int = 0) -> bool:
         """BDF's step cannot be made again shorter, so where it is in doubt, its polynomial is looked at in halves."""

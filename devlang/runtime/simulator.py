@@ -160,6 +160,7 @@ class Simulator:
             tissue.found = {}
         if spec.lags:
             tissue.history = History.starting(tissue.v[list(spec.delayed)])
+            tissue.carry(column=np.arange(tissue.n))
         return tissue
 
     def begin(

@@ -150,6 +150,7 @@ class Specification(NamedTuple):
     noisy: tuple[int, ...] = ()
     lags: tuple[str, ...] = ()
     delayed: tuple[int, ...] = ()
+    turnover: bool = False  # whether there are births or deaths; if not, an object's column in the history is its place
     exchanges: Derived | None = None  # for each field, what an object secretes and its slope in the field
     stop: Derived | None = None
     stop_by_census: Derived | None = None  # the same from `tissue.census`, where it only counts types

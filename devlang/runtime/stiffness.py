@@ -12,6 +12,7 @@ from devlang.runtime.events import Course
 from devlang.runtime.methods import DEGREE, STAGES, Method
 from devlang.runtime.screening import side
 from devlang.runtime.settings import Settings
+from devlang.runtime.stepper import stage_time
 from devlang.runtime.tissue import Tissue
 from devlang.runtime.work import Work, stages_of
 
@@ -44,9 +45,10 @@ def implicit_steps(tissue: Tissue, w: Work, settings: Settings, t: float, end: f
     from scipy.integrate import BDF
 
     shape, rates = tissue.v.shape, tissue.spec.rates
+    latest = stage_time(w, IMPLICIT, IMPLICIT.stages - 1, t, end)
     solver = BDF(
         lambda time, y: np.nan_to_num(
-            rates(time, y.reshape(shape), tissue).ravel(), nan=1e150, posinf=1e150, neginf=-1e150
+            rates(min(time, latest), y.reshape(shape), tissue).ravel(), nan=1e150, posinf=1e150, neginf=-1e150
         ),
         t,
         w.y.copy(),

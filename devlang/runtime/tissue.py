@@ -54,6 +54,7 @@ class Tissue:
     length: Floats
     site: Ints
     up: Ints
+    column: Ints  # in the history
     flurry: Ints  # how many events in a row have come with no time between them
     last_event: Floats
     lineage: Array
@@ -68,6 +69,7 @@ class Tissue:
     # On its own clock, an object's time is origin + t · pace.
     origin: Any = 0.0
     pace: Any = 1.0
+    past_pace: Any = 1.0  # a little less, so that a step sees a jump in the past at its end from before the jump
     skin: float = 0.0
     fixed_step: float = 0.0  # 0 where the solver chooses its steps
 
@@ -162,6 +164,17 @@ class Tissue:
         if name not in self.found:
             self.found[name] = self.space.links(self, name)
         return self.found[name]
+
+    @property
+    def longest_lag(self) -> float:
+        """How far back the history must reach, as a step may be a little longer than was asked."""
+        return 1.01 * max(float(self.p[lag]) for lag in self.spec.lags)
+
+    def with_own_history(self, t: Any, apart: bool = False) -> "Tissue":
+        """The same objects, with a copy of as much history as they need from a time on."""
+        if not self.history:
+            return self
+        return self.view(history=self.history.of(self.column, t - self.longest_lag, apart), column=np.arange(self.n))
 
     def draw(self, distribution: str, site: str, counter: int | None) -> Floats:
         return variates(distribution, self.key, site, None if counter is None else self.draws[counter])

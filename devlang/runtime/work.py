@@ -44,7 +44,9 @@ class Work(NamedTuple):
     streams: Keys
     kicks: Floats
     delayed: Ints
-    history_index: Floats
+    history_columns: Ints  # empty if they are in order
+    history_used: Ints
+    history_times: Floats
     history_values: Floats
     crew: Ints  # the threads that share the work, as `crew.py` lays them out
     tiles: Floats  # each one's memory, for `tiles.py`

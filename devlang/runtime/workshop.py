@@ -9,7 +9,7 @@ from devlang.runtime.tissue import Tissue
 from devlang.runtime.work import SAMPLED_AT, VECTOR, Work
 
 _NO_FLOATS, _NO_TABLE, _NO_ROWS = np.empty(0), np.empty((0, 0)), np.empty(0, np.int64)
-_NO_KEYS, _NO_TILES, _ALONE = np.empty(0, np.uint64), np.empty((0, 0, 0)), np.ones(1, np.int64)
+_NO_KEYS, _NO_CUBE, _ALONE = np.empty(0, np.uint64), np.empty((0, 0, 0)), np.ones(1, np.int64)
 
 
 class Workshop:
@@ -66,8 +66,10 @@ class Workshop:
             streams=np.concatenate(noise) if noise else _NO_KEYS,
             kicks=np.empty(len(noise) * n) if noise else _NO_FLOATS,
             delayed=np.array(spec.delayed) if history else _NO_ROWS,
-            history_index=history.index if history else _NO_FLOATS,
-            history_values=history.values.reshape(-1) if history else _NO_FLOATS,
+            history_columns=tissue.column if history and spec.turnover else _NO_ROWS,
+            history_used=history.used if history else _NO_ROWS,
+            history_times=history.times if history else _NO_CUBE,
+            history_values=history.values if history else _NO_CUBE[None],
             crew=_ALONE,
-            tiles=_NO_TILES,
+            tiles=_NO_CUBE,
         )

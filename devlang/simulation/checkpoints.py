@@ -29,7 +29,7 @@ from devlang.runtime.work import TIME
 from devlang.simulation.binding import data_of
 from devlang.syntax.parser import lex, parse
 
-FORMAT = 2
+FORMAT = 3
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -104,11 +104,8 @@ def save(path: Path, run: Run, spool: Spool, about: Mapping[str, Any]) -> None:
     tissue = run.tissue
     arrays = {f"tissue/{name}": vars(tissue)[name] for name in (*tissue.carried, *_ANCHORS) if name in vars(tissue)}
     arrays |= {"clock": run.clock, "times": np.concatenate(spool.times)}
-    if tissue.history:
-        arrays |= {
-            "history/index": tissue.history.index,
-            "history/values": tissue.history.values[: int(tissue.history.index[0])],
-        }
+    if history := tissue.history:
+        arrays |= {f"history/{name}": array for name, array in history.state().items()}
     if run.fields:
         arrays |= {f"fields/{name}": array for name, array in run.fields.state(tissue).items()}
     numbers = {
@@ -136,6 +133,13 @@ def _watch_anew(tissue: Tissue, t: float) -> None:
         tissue.carry(signs=signs, flurry=np.zeros(tissue.n, np.int64), last_event=np.zeros(tissue.n))
 
 
+def _older_history(tissue: Tissue, index: Floats, values: Floats) -> History:
+    """Before format 3, the columns were the objects, and `index` had each step's start and length from its third on."""
+    tissue.carry(column=np.arange(tissue.n))
+    steps = index[2 : 2 + 2 * len(values)].reshape(-1, 2)
+    return History.restored(np.array([len(values)]), np.pad(steps, [(0, 0), (0, 1)])[None], values)
+
+
 class Checkpoint:
     """A saved run. `about` has the options that it was begun with."""
 
@@ -147,7 +151,7 @@ class Checkpoint:
                 if archive.testzip():  # before any array's header is believed
                     raise zipfile.BadZipFile
                 self.about: dict[str, Any] = json.loads(archive.read("checkpoint.json"))
-                if self.about["format"] not in (1, FORMAT):
+                if self.about["format"] not in range(1, FORMAT + 1):
                     raise fault(
                         str(path),
                         f"this checkpoint has format {self.about['format']}, from a later release",
@@ -171,6 +175,9 @@ class Checkpoint:
             str(self.path), "this is not a checkpoint, or it is damaged", "name a file that `run --checkpoint` wrote"
         )
 
+    def _part(self, folder: str) -> dict[str, Array]:
+        return {name.partition("/")[2]: array for name, array in self.arrays.items() if name.startswith(f"{folder}/")}
+
     def restore(self, run: Run) -> None:
         """Put a run that has just begun where this one was, and tell its keepers all that was recorded."""
         about, arrays = self.about, self.arrays
@@ -185,16 +192,16 @@ class Checkpoint:
             about["now"],
             1.0,
         )
-        vars(tissue).update(
-            {name.removeprefix("tissue/"): array for name, array in arrays.items() if name.startswith("tissue/")}
-        )
+        vars(tissue).update(self._part("tissue"))
         tissue.space.refresh(tissue)
         if tissue.history:
-            tissue.history = History(arrays["history/index"], arrays["history/values"])
-        if run.fields:
-            run.fields.restore(
-                {name.removeprefix("fields/"): a for name, a in arrays.items() if name.startswith("fields/")}, tissue
+            tissue.history = (
+                History.restored(**self._part("history"))
+                if about["format"] > 2
+                else _older_history(tissue, **self._part("history"))
             )
+        if run.fields:
+            run.fields.restore(self._part("fields"), tissue)
         if about["format"] == 1:
             _watch_anew(tissue, float(arrays["clock"][TIME]))
         run.tissue, run.progress, run.clock[:], run.registry.next_id = (
