@@ -10,8 +10,8 @@ from pathlib import Path
 
 # What numba compiles of `runtime`. A later module's functions take the place of an earlier one's.
 COMPILED_MODULES = (
-    "functions", "chance", "history", "work", "slices", "accuracy", "interpolation", "screening", "stepper", "brackets",
-    "vector_math", "crew", "loops", "tiles",
+    "functions", "chance", "history", "work", "slices", "accuracy", "interpolation", "screening", "gauging", "stepper",
+    "brackets", "vector_math", "crew", "loops", "tiles",
 )  # fmt: skip
 
 

@@ -42,7 +42,7 @@ def kernel_source(system: System) -> str:
     spec, build = system.specification, system.lowering.build
     interface, kernels = Interface(build.blocks), []
     with deep_recursion():
-        for program in (spec.rates, spec.atoms, spec.noise):
+        for program in spec.stepped:
             if isinstance(program, Program) and program is not spec.rates:
                 program = build.program(program.name, program.purpose, program.result)  # only signs are needed
             kernels.append(

@@ -56,7 +56,7 @@ class Jumps(Objects):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.watches: list[Watch] = []
-        self.cycles: dict[Expr, Expr] = {}  # what repeats with the clock, and how often
+        self.turns: dict[Symbol, Expr] = {}  # for each `mod` of the clock, the laps so far
         self._lines: dict[Symbol, Expr] = {}  # the lets that are straight lines in time from one stop to the next
 
     def compare(self, test: str, left: Expr, right: Expr, frame: Frame) -> Expr:
@@ -159,7 +159,7 @@ class Jumps(Objects):
             return laps
         rest = first - laps * period
         symbol = build.let("mod", where(fn.at_most(0, rest * period), rest, 0), jumps=False)
-        self._lines[symbol], self.cycles[symbol] = rest, fn.absolute(slope)
+        self._lines[symbol], self.turns[symbol] = rest, turns
         return symbol
 
     def _let(self, label: str, value: Expr, **traits: bool) -> Expr:
@@ -190,8 +190,6 @@ class Jumps(Objects):
         if name in ("floor", "mod") and (lapped := self._lapped(name, arguments, frame)) is not None:
             self.plainly[lapped] = plain
             return lapped
-        if name in ("sin", "cos") and (slope := self._slope_in_time(first.xreplace(self._lines))) is not None:
-            self.cycles[value] = fn.absolute(slope) / math.tau
         ahead = first
         if name in ("floor", "mod") and first.has(self.time):
             # A time within the slack of a jump is at the jump.

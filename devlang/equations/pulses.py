@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import sympy
 
 from devlang.equations import primitives as fn
-from devlang.equations.layout import Layout
 from devlang.equations.lowering import Lowering
 from devlang.equations.primitives import Expr, symbols_in
 from devlang.equations.program import (
@@ -18,12 +17,9 @@ from devlang.equations.program import (
     Time,
     reads,
 )
-from devlang.ir.dependencies import acting, choosing
-from devlang.ir.expressions import TIME, Name
-from devlang.ir.model import Interval
 
-_POWERS = (fn.power, sympy.Pow)
-_CURVES = (fn.exp, fn.sin, fn.cos, fn.tanh, fn.logistic, fn.hill, *_POWERS)
+POWERS = (fn.power, sympy.Pow)
+_CURVES = (fn.exp, fn.sin, fn.cos, fn.tanh, fn.logistic, fn.hill, *POWERS)
 # One of these can make a bump with thin tails; and two of these can.
 _BUMPS, _BENDS = (fn.exp, fn.sin, fn.cos, fn.sample), (fn.logistic, fn.tanh, fn.minimum, fn.maximum, fn.absolute)
 _RESPONSES = (fn.hill, fn.sqrt_sigmoid)
@@ -70,8 +66,8 @@ def _has_bump(lowering: Lowering, statements: Sequence[Statement]) -> bool:
     for statement in (s for s in statements if isinstance(s, Let | Put)):
         value = statement.value
         found = set(filter(drivers_of, value.atoms(*_BUMPS, *_BENDS, *_RESPONSES)))
-        found.update(filter(turns, value.atoms(sympy.Mul, *_POWERS)), *(curves.get(s, ()) for s in symbols_in(value)))
-        if any(isinstance(c, _BUMPS) or (isinstance(c, _POWERS) and c.args[1] not in (2, -2)) for c in found):
+        found.update(filter(turns, value.atoms(sympy.Mul, *POWERS)), *(curves.get(s, ()) for s in symbols_in(value)))
+        if any(isinstance(c, _BUMPS) or (isinstance(c, POWERS) and c.args[1] not in (2, -2)) for c in found):
             return True
         # Responses to two genes are an ordinary gate, whose genes have time scales of their own.
         for one, other in itertools.combinations(found, 2):
@@ -81,28 +77,3 @@ def _has_bump(lowering: Lowering, statements: Sequence[Statement]) -> bool:
         if isinstance(statement, Let):
             drivers[statement.target], curves[statement.target] = drivers_of(value), found
     return False
-
-
-def pulsing_cycles(lowering: Lowering, programs: Sequence[Program]) -> list[Expr]:
-    """The frequency of each cycle of the clock that goes through a curve, which may make a narrow pulse of it."""
-    build = lowering.build
-    statements = [s for p in programs for s in build.program(p.name, "", p.result).statements]
-    calls = [call for s in statements if isinstance(s, Let | Put) for call in s.value.atoms(*_CURVES)]
-    inner = [argument for call in calls if not isinstance(call, fn.sin | fn.cos) for argument in call.args]
-    inner += [build.definitions.get(symbol, symbol) for symbol in build.needed(*inner)]
-    read = {part for value in inner for part in value.atoms(sympy.Symbol, fn.sin, fn.cos)}
-    return [*dict.fromkeys(f for cycle, f in lowering.cycles.items() if cycle in read and build.traits(f).uniform)]
-
-
-def clocked_periods(layout: Layout) -> tuple[Interval, ...]:
-    """The `during` of all rules that read the clock; none if anything may read it at other times."""
-    model, reached = layout.model, layout.dependencies.reached
-    clock = {TIME, Name("builtin", "age"), Name("builtin", "age", other=True)}
-    rules = [
-        rule
-        for rule in model.rules.values()
-        if any(part in clock for part in reached(*choosing(rule), *acting(rule)) if isinstance(part, Name))
-    ]
-    if model.forces or model.run.stop or layout.clamps or not all(rule.guards.during for rule in rules):
-        return ()
-    return tuple(period for rule in rules for period in rule.guards.during)

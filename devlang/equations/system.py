@@ -8,6 +8,7 @@ from typing import Any
 
 from devlang.equations import choices, flows, outcomes, pulses, traits
 from devlang.equations import primitives as fn
+from devlang.equations.gauges import gauged
 from devlang.equations.jumps import Frame, Watch
 from devlang.equations.layout import Layout
 from devlang.equations.lowering import Lowering
@@ -107,11 +108,10 @@ class _Derivation:
         parts |= self._beyond_the_paper()
         stepped = [rates, *filter(None, [parts["atoms"]])]
         statements = [statement for program in stepped for statement in program.statements]
-        cycles = pulses.pulsing_cycles(lowering, stepped)
-        parts["cycles"] = self.listing(
-            "cycle_rates", "How often a pulse may recur.", cycles, uniform=True, differentiate=False
-        )
-        parts["cycles_during"] = pulses.clocked_periods(layout) if cycles else ()
+        phases, levels = gauged(lowering, stepped) if model.run.method == "auto" else ([], [])
+        purpose = "What a step may change only so much, lest it pass over a pulse."
+        parts["gauges"] = self.listing("gauges", purpose, phases + levels, differentiate=False)
+        parts["gauge_rows"] = len(phases), len(phases + levels)
         deciding = list(guards.sources()) if guards else []
         return Specification(
             types=tuple(model.types),

@@ -34,6 +34,7 @@ ENTRY_POINTS = (
     "advance",
     "attempt",
     "screen",
+    "gauge",
     "record",
     "remember",
     "narrow",

@@ -16,11 +16,15 @@ stack: Any = None
 call: Any = None
 
 # A `system` holds each function's address and number of stages, then what `tiles` needs, then the kernels' context.
-TILING, HEADER = 6, 9
+TILING, HEADER = 8, 11
 _OBJECTS, CHUNK = 64, 2048
 
 
 def total(x: Any) -> Any:
+    return x
+
+
+def greatest(x: Any) -> Any:
     return x
 
 

@@ -29,7 +29,7 @@ _UNTILED = [0] * 3
 
 
 class Kernels(NamedTuple):
-    """A model's `rates`, `atoms` and `noise`, each with its number of stages, and what they read."""
+    """A model's `stepped` functions, each with its number of stages, and what they read."""
 
     functions: Sequence[tuple[Any, int] | None]
     work_rows: int
@@ -41,7 +41,7 @@ class Kernels(NamedTuple):
 class NumbaBackend(Backend):
     def __init__(self, kernels: Kernels, threads: int | None = None) -> None:
         entries, threads = jit.compiled(), jit.threads_for(threads)
-        steppers = (entries[name] for name in ("attempt", "screen", "record", "remember", "narrow"))
+        steppers = (entries[name] for name in ("attempt", "screen", "gauge", "record", "remember", "narrow"))
         super().__init__("numba", (2e-6, 4e-9), cell_list_pairs, *steppers)
         self.kernels, self.threads, self.crew_size = kernels, threads, 1
         self.header = [part for f in kernels.functions for part in ((f[0].address, f[1]) if f else (0, 0))]

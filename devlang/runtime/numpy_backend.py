@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from devlang.runtime.brackets import Narrow, narrow
+from devlang.runtime.gauging import gauge
 from devlang.runtime.interpolation import record, remember
 from devlang.runtime.neighbours import PairFinder, tree_pairs
 from devlang.runtime.parameters import Bound
@@ -39,6 +40,7 @@ class Backend:
     finder: PairFinder = tree_pairs
     attempt: Callable[..., None] = attempt
     screen: Callable[..., None] = screen
+    gauge: Callable[..., float] = gauge
     record: Callable[..., bool] = record
     remember: Callable[..., None] = remember
     narrow: Narrow = narrow

@@ -16,6 +16,7 @@ from devlang.runtime.census import growth_to_aim_for, stopping_time
 from devlang.runtime.errors import RunError
 from devlang.runtime.events import Course, atoms_jump, locate, refuse_chatter
 from devlang.runtime.functions import slack
+from devlang.runtime.gauging import as_error
 from devlang.runtime.history import STOPPED, History
 from devlang.runtime.lineage import final_ids, joined_events, ordered_events, places_in_line
 from devlang.runtime.progress import Run
@@ -168,7 +169,7 @@ class OwnClocks:
         """One step for each lane; those that are to go on."""
         own, backend, method = vars(lanes), self.run.backend, self.settings.method
         t, as_found = lanes.origin, lanes.view()
-        stride = np.minimum(own["stride"], self.schedule.longest(lanes, t))
+        stride = own["stride"]
         choice, limit = self.schedule.after(lanes, t)
         nearest = limit
         if len(self.kinks) > 1:
@@ -239,6 +240,9 @@ class OwnClocks:
             rows = slice(*w.divisors)
             dipped = dips(lanes.v[rows], w.trial.reshape(lanes.v.shape)[rows], self.run.progress.atol).any(axis=0)
             error = np.where(dipped & (error <= 1), DIP_CAUTION * error, error)
+        if w.gauges[1]:
+            self.run.backend.gauge(system, w, 0.0, 1.0)
+            error = np.maximum(error, as_error(w.doubt) * (h > settings.least_scan))
         good, stride = error <= 1, h * growth(error)
         if (failed := ~good & ~ended & (stride < 2e-15 * lanes.origin + 1e-100)).any():
             if lanes.spec.terms_jump or self.run.progress.atol < settings.atol:

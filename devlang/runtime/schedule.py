@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from devlang.runtime.arrays import Floats, varies
-from devlang.runtime.choice import is_during
 from devlang.runtime.errors import RunError
 from devlang.runtime.functions import slack
 from devlang.runtime.limits import MOST_RECORDS, MOST_STOPS
@@ -15,7 +14,7 @@ from devlang.runtime.settings import Settings, following, multiples
 from devlang.runtime.specification import Derived, RunSpec
 from devlang.runtime.tissue import Tissue
 
-_ECHOES, _STEPS_TO_A_CYCLE = 5, 20
+_ECHOES = 5
 
 
 class Schedule:
@@ -40,9 +39,6 @@ class Schedule:
         if spec.laps and settings.horizon * _highest_frequency(spec.laps, tissue) > MOST_STOPS:
             message = f"`floor` or `mod` of the clock jumps over {MOST_STOPS:,} times in this run, which is the limit"
             raise RunError(message, "lengthen its period")
-        self.usual = self.cycling = settings.longest
-        if spec.cycles and not spec.run.max_step:
-            self.cycling = 1 / max(1 / self.usual, _STEPS_TO_A_CYCLE * _highest_frequency(spec.cycles, tissue))
         # Kinks, which the stepper lands on by itself: an input table's times, and echoes of time 0 through the delays.
         kinks = [table.times[:-1] for table in tissue.tables if table.height > 1]
         kinks += [p[lag] * np.arange(1, _ECHOES) for lag in spec.lags]
@@ -53,11 +49,6 @@ class Schedule:
             if len(kinks) == 1
             else np.sort(np.concatenate(kinks))
         )
-
-    def longest(self, tissue: Tissue, t: Any) -> Any:
-        """The longest step from a time, up to the next stop."""
-        cycles = is_during(tissue, tissue.spec.cycles_during, t)
-        return np.where(cycles, self.cycling, self.usual) if varies(cycles) else self.cycling if cycles else self.usual
 
     def after(self, tissue: Tissue, t: Any) -> tuple[Any, Any]:
         """The next moment of choice, and the next stop of any kind: for everyone, or each object on its own clock."""

@@ -2,6 +2,7 @@
 
 import bisect
 import time as wall
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -161,13 +162,10 @@ class SharedClock:
         if tissue.history:
             budget = min(budget, tissue.history.room - 1)
         w, system = self.workshop.work(tissue, clock), backend.system(tissue)
-        longest = float(self.schedule.longest(tissue, clock[TIME]))
-        if settings.method.adaptive:
-            clock[STEP] = min(clock[STEP], longest)
         limits = Limits(
             settings.rtol,
             progress.atol,
-            longest,
+            settings.longest,
             settings.least_scan,
             float(self.end),
             settings.horizon,
@@ -326,8 +324,8 @@ class SharedClock:
         system = run.backend.system(tissue)
         w = self.workshop.work(tissue, clock)._replace(y=tissue.v.flatten())
         end = self.implicit_end(self.kinks())
-        settings = self.settings._replace(atol=run.progress.atol, longest=self.schedule.longest(tissue, clock[TIME]))
-        steps = implicit_steps(tissue, w, settings, clock[TIME], end)
+        settings = self.settings._replace(atol=run.progress.atol)
+        steps = implicit_steps(tissue, w, settings, clock[TIME], end, partial(run.backend.gauge, system))
         reached, values, strayed = clock[TIME], tissue.v.copy(), False
         for count, (t, reach) in enumerate(steps):
             if strayed := bool(len(w.anchor)) and strays(w.trial, w.moving, w.anchor, w.leeway):

@@ -44,6 +44,10 @@ def total(x: Any) -> Any:
     return np.add.reduce(x, None)
 
 
+def greatest(x: Any) -> Any:
+    return x.max()
+
+
 def evaluate(system: Any, w: Work, function: int, t: float, y: Floats, out: Floats) -> None:
     system.evaluate(function, t, y, out)
 

@@ -132,8 +132,8 @@ class Specification(NamedTuple):
     alarms: Derived | None = None
     choosing_alarms: int = 0
     laps: Derived | None = None  # how often those that recur do so
-    cycles: Derived | None = None  # the same for the cycles of the clock that could hold a narrow pulse
-    cycles_during: tuple[Period, ...] = ()  # if they act only then
+    gauges: Derived | None = None  # the turns of cycles, and then the arguments of curves, that could make a pulse
+    gauge_rows: tuple[int, int] = (0, 0)  # where each of the two kinds ends
     second_look: bool = False  # whether a guard can differ between an instant and just after it
     self_contained: bool = True  # whether guards read only the object's own type, states and time
     timetable: tuple[str, ...] | None = None  # where no state bears on any choice, the constants that do
@@ -159,3 +159,8 @@ class Specification(NamedTuple):
     measure: Derived | None = None
     measures: tuple[str, ...] = ()
     expect: Derived | None = None  # for each expectation, whether it holds and the sides of its comparisons
+
+    @property
+    def stepped(self) -> tuple[Derived | None, ...]:
+        """What the stepper calls, in the order of the codes in `work`."""
+        return self.rates, self.atoms, self.noise, self.gauges

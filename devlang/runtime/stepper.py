@@ -8,6 +8,7 @@ from devlang.runtime.accuracy import DIP_CAUTION, adapt, counting_dips, growth, 
 from devlang.runtime.arrays import Floats, Ints, Keys
 from devlang.runtime.chance import standard_normal
 from devlang.runtime.functions import slack
+from devlang.runtime.gauging import as_error, gauge
 from devlang.runtime.interpolation import record, remember
 from devlang.runtime.methods import STAGES, Method
 from devlang.runtime.screening import screen, verdict
@@ -148,7 +149,7 @@ def advance(
         shortest, records_within = 2e-15 * t + 1e-100, done < len(times) and times[done] < reach - slack(reach)
         may_return = reach == limits.end or turn == budget - 1 or step < 20.0 * shortest
         dense = pending or records_within or len(w.signs) + len(w.delayed) > 0
-        wanted = ALL_STAGES if dense else ALL_VALUES if may_return or w.divisors[1] else ONLY_ERROR
+        wanted = ALL_STAGES if dense else ALL_VALUES if may_return or w.divisors[1] + w.gauges[1] else ONLY_ERROR
         # Rounded, so that the steps are the same however a target splits the sum.
         error = np.ceil(try_step(system, w, method, limits, t, reach, fresh, wanted) * 2.0**20) / 2.0**20
         fresh = not method.adaptive
@@ -160,6 +161,8 @@ def advance(
                 and share_out(w, counting_dips(w.y, w.trial, w.n, w.divisors, limits.atol))[0]
             ):
                 error *= DIP_CAUTION
+            if error <= 1.0 and w.gauges[1] and step > limits.least_scan:
+                error = max(error, as_error(gauge(system, w, t, stage_time(w, method, method.stages - 1, t, reach))))
             if not error <= 1.0:
                 clock[STEP] = step * growth(error)
                 if clock[STEP] < shortest:

@@ -1,6 +1,6 @@
 """Two reasons for steps that stay short: a stiff system, which SciPy's BDF takes over, and a term that chatters."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,9 @@ def implicit_seconds(tissue: Tissue) -> float:
     return 0.2 + 300 * size * (1e-7 * max(1, rows / 4) + 1e-8 * np.sqrt(size) * sheet)  # type: ignore[no-any-return]
 
 
-def implicit_steps(tissue: Tissue, w: Work, settings: Settings, t: float, end: float) -> Iterator[tuple[float, float]]:
+def implicit_steps(
+    tissue: Tissue, w: Work, settings: Settings, t: float, end: float, gauge: Callable[[Work, float, float], float]
+) -> Iterator[tuple[float, float]]:
     """BDF's steps as (start, reach). Each is put in `w` in the form of `IMPLICIT`, so that events and records
     are found as for any other. The steps end early if BDF fails."""
     from scipy.integrate import BDF
@@ -69,6 +71,10 @@ def implicit_steps(tissue: Tissue, w: Work, settings: Settings, t: float, end: f
         h = solver.t - start
         stages_of(w)[:DEGREE] = (solver.dense_output()(start + _NODES * h).T - w.y) / h
         w.trial[:] = solver.y
+        if w.gauges[1]:
+            # A step cannot be made again, so the next is kept well within what this one's gauges allow.
+            allowed = h / max(gauge(w, start, min(solver.t, latest)), 1e-9)
+            solver.max_step = min(settings.longest, max(0.4 * allowed, settings.least_scan))
         yield start, solver.t
 
 

@@ -59,8 +59,7 @@ def _whole_vectors(low: int, high: int, n: int) -> slice:
 
 class Whole:
     def __init__(self, tissue: Tissue) -> None:
-        spec = tissue.spec
-        self.tissue, self.shape, self.functions = tissue, tissue.v.shape, (spec.rates, spec.atoms, spec.noise)
+        self.tissue, self.shape, self.functions = tissue, tissue.v.shape, tissue.spec.stepped
 
     def evaluate(self, function: int, t: float, y: Floats, out: Floats) -> None:
         values = self.functions[function](t, y.reshape(self.shape), self.tissue).ravel()  # type: ignore[misc]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from devlang.runtime.arrays import Floats, Ints, Keys
 
-RATES, ATOMS, NOISE = range(3)
+RATES, ATOMS, NOISE, GAUGES = range(4)
 # Why `advance` came back. After PENDING the step is made, and it is for the caller to take it.
 BUSY, ARRIVED, PENDING, MOVED, FAILED = range(5)
 # How much of a step must be left in `Work`.
@@ -35,6 +35,7 @@ class Work(NamedTuple):
     samples: Floats
     first: Floats  # for each object, the first sample at which a sign has changed
     doubt: Floats
+    gauges: tuple[int, int]  # as `gauge_rows` of the specification
     divisors: tuple[int, int]  # the range of rows that the rates divide by
     moving: int  # the row of the first coordinate
     anchor: Floats

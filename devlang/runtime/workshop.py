@@ -34,9 +34,9 @@ class Workshop:
 
     def work(self, tissue: Tissue, clock: Floats) -> Work:
         spec, n, size = tissue.spec, tissue.n, tissue.v.size
-        atoms, padded = len(spec.atom_owners) * n, size + -size % VECTOR
+        sampled, padded = max(len(spec.atom_owners), spec.gauge_rows[1]) * n, size + -size % VECTOR
         k, trial, spare, samples, first, doubt, scratch = self._carved(
-            STAGES * padded, size, size, len(SAMPLED_AT) * atoms, n, n, STAGES
+            STAGES * padded, size, size, len(SAMPLED_AT) * sampled, n, n, STAGES
         )
         listed = spec.space.kind == "free" and any(
             name not in ("everyone", *spec.space.voronoi) for name in spec.neighbourhoods
@@ -54,9 +54,10 @@ class Workshop:
             scratch=scratch,
             signs=tissue.signs if spec.atoms else _NO_TABLE,
             smooth=spec.smooth,
-            samples=samples.reshape(len(SAMPLED_AT), atoms),
+            samples=samples.reshape(len(SAMPLED_AT), sampled),
             first=first,
             doubt=doubt,
+            gauges=spec.gauge_rows,
             divisors=spec.divisors,
             moving=len(spec.states),
             anchor=tissue.anchor if listed else _NO_TABLE,

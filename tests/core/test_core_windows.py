@@ -144,6 +144,74 @@ def test_a_daily_pulse(pulse, area):
     assert hours([f"@' += {pulse}"], 1, "numpy") == pytest.approx([50 * area], rel=1e-3)
 
 
+BELL = math.sqrt(math.pi / 2)
+# Each pulse of the age, which is `s` too, and its area.
+AGE_PULSES = {
+    "exp(-(age - 10)^2 / 0.5)": BELL,
+    "exp(-(s - 10) * (s - 10) * 5000)": BELL / 50,
+    "exp(-abs(s - 10) * 40)": 0.05,
+    "logistic(200 * (s - 10)) * logistic(200 * (10.25 - s))": 0.25,
+    "tanh(50 * (age - 10)) - tanh(50 * (age - 10.25))": 0.5,
+    "hill(age, 10, 400) - hill(age, 10.25, 400)": 0.25 * (math.pi / 400) / math.sin(math.pi / 400),
+    "1 / (1 + ((s - 10) / 0.1)^12)": 0.2 * (math.pi / 12) / math.sin(math.pi / 12),
+}
+
+
+@CLOCKS
+@pytest.mark.parametrize("run", ["", "; tick = 24", "; max_step = 100"])
+@pytest.mark.parametrize("pulse", AGE_PULSES)
+def test_a_pulse_in_each_cell_cycle_of_a_long_run(pulse, run, count):
+    model = devlang.loads(f"""type c {{ state s, a }}
+        rule r: c ~> c {{ s' += 1; a' += {pulse} }}
+        rule renew: c -> c {{ when age >= 24; s := 0; age := 0 }}
+        start {{ {count} c {{ a = 1 }} }}
+        run {{ until = 720{run} }}""")
+    found = model.simulate(backend="numpy").final.columns["a"]
+    np.testing.assert_allclose(found - 1, 30 * AGE_PULSES[pulse], rtol=1e-2)
+
+
+@BACKENDS
+@CLOCKS
+@pytest.mark.parametrize(
+    ("pulse", "area"),
+    [
+        ("exp(400 * (cos(2 * pi * s / day) - 1))", 24 * i0e(400)),
+        ("exp(-2 * (mod(time + s / 1e9, 24) - 12)^2)", BELL),
+        ("exp(-50 * (time - 24 * floor(time / 24) - 12)^2)", BELL / 5),
+        ("max(0, cos(2 * pi * s / day) - cos(0.3))", 24 / math.pi * (math.sin(0.3) - 0.3 * math.cos(0.3))),
+    ],
+)
+def test_a_pulse_of_a_phase(pulse, area, count, backend):
+    assert hours([f"@' += {pulse}"], count, backend) == pytest.approx([50 * area], rel=2e-3)
+
+
+@BACKENDS
+def test_circling_through_a_source(backend):
+    model = devlang.loads("""space free(0 .. 24 periodic)
+        type c { state a }
+        rule r: c ~> c { x' += 1; a' += exp(-2 * (x - 12)^2) }
+        start { 3 c { x = index } }
+        run { until = 2400 }""")
+    np.testing.assert_allclose(model.simulate(backend=backend).final.columns["a"], 100 * BELL, rtol=1e-3)
+
+
+def test_a_hazard_that_peaks_in_each_cell_cycle():
+    model = devlang.loads("""type c { state hits }
+        rule hit: c -> c { hazard = exp(-(age - 10)^2 / 0.5); hits := hits + 1 }
+        rule renew: c -> c { when age >= 24; age := 0 }
+        start { 100 c }
+        run { until = 1440 }""")
+    assert model.simulate().final.columns["hits"].mean() == pytest.approx(60 * BELL, abs=3)
+
+
+def test_a_stiff_state_follows_a_narrow_pulse():
+    model = devlang.loads("""type c { state phase, fast, a }
+        rule r: c ~> c { phase' += 1; fast' += 1e5 * (exp(400 * (cos(phase) - 1)) - fast); a' += fast }
+        start { 1 c { phase = pi } }
+        run { until = 60 * pi }""")
+    assert model.simulate(backend="numpy").final.columns["a"] == pytest.approx([60 * math.pi * i0e(400)], rel=1e-3)
+
+
 def test_a_period_of_zero_in_a_branch_that_is_not_taken():
     assert hours(["@' += if day > 24 then mod(time, day - 24) < 1 else 1"], 1, "numpy") == pytest.approx([1200])
 
