@@ -18,7 +18,7 @@ from devlang.runtime.functions import (
     whole_hill, wrap,
 )
 from devlang.runtime.specification import (
-    ClampSpec, FieldSpec, GroupSpec, OutputSpec, RuleSpec, RunSpec, SpaceSpec, Specification,
+    ClampSpec, FieldSpec, GroupSpec, Level, OutputSpec, RuleSpec, RunSpec, SpaceSpec, Specification,
 )"""
 KERNEL_IMPORTS = """\
 from devlang.runtime.jit import kernel

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import sympy
 
 from devlang.equations import primitives as fn
-from devlang.equations.flows import hazard_rate, rule_frame
+from devlang.equations.flows import hazard_clock, hazard_rate, rule_frame
 from devlang.equations.jumps import Frame, Watch
 from devlang.equations.lowering import Lowering
 from devlang.equations.primitives import INFINITY, ONE, ZERO, Expr, where
@@ -79,7 +79,7 @@ def choosing_watches(lowering: Lowering, found: Guards) -> list[Watch]:
     rules, watches = lowering.model.rules, watches_of(lowering, *_deciding(lowering, found).values())
     for name, rule in rules.items():
         if rule.guards.hazard:
-            left = lowering.build.load(f"{name}_left", Rows((lowering.layout.clocks[name],)), flows=True)
+            left = hazard_clock(lowering, rule)
             watches.append(Watch(left, left, rule.subject, name))
         elif (margin := _margin(lowering, found, rule)) is not None:
             watches.append(Watch(margin, margin, rule.subject, name))

@@ -8,11 +8,12 @@ from devlang.equations import primitives as fn
 from devlang.equations.jumps import Frame
 from devlang.equations.lowering import Lowering
 from devlang.equations.primitives import ZERO, Expr, where
-from devlang.equations.program import LinkWeight, Symbol
+from devlang.equations.program import LinkWeight, Rows, Symbol
 from devlang.equations.regulation import drive
 from devlang.ir.model import Force, Formula, Rule
 
 DEFAULT_RESPONSE = "sqrt_sigmoid"
+_MOST_IN_A_TICK = 100
 
 
 def rule_frame(rule: Rule, site: str = "") -> Frame:
@@ -118,7 +119,22 @@ def _exchange(lowering: Lowering, rule: Rule, shared: list[str]) -> Expr:
 def hazard_rate(lowering: Lowering, rule: Rule, running: bool = False) -> Expr:
     assert rule.guards.hazard
     rate = fn.maximum(lowering.lower(rule.guards.hazard, rule_frame(rule)), 0)
+    if (tick := lowering.model.run.tick) and _may_have_a_pole(lowering, rate):
+        # Once due, the clock only tells how long ago that was, and must get past a pole to the next tick.
+        left = hazard_clock(lowering, rule)
+        rate = where(fn.less(0, left), rate, fn.minimum(rate, _MOST_IN_A_TICK / lowering.build.parameter(tick)))
     return where(lowering.on(rule), rate, 0) if running else rate
+
+
+def hazard_clock(lowering: Lowering, rule: Rule) -> Symbol:
+    return lowering.build.load(f"{rule.name}_left", Rows((lowering.layout.clocks[rule.name],)), flows=True)
+
+
+def _may_have_a_pole(lowering: Lowering, rate: Expr) -> bool:
+    build = lowering.build
+    values = [rate, *(build.definitions[symbol] for symbol in build.needed(rate) & build.definitions.keys())]
+    powers = [power for value in values for power in value.atoms(sympy.Pow, fn.power)]
+    return any(power.args[1].could_extract_minus_sign() and build.traits(power.args[0]).flows for power in powers)
 
 
 def secretion(lowering: Lowering, field: str) -> Expr:

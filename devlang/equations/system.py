@@ -11,6 +11,7 @@ from devlang.equations import primitives as fn
 from devlang.equations.gauges import gauged
 from devlang.equations.jumps import Frame, Watch
 from devlang.equations.layout import Layout
+from devlang.equations.levels import levels
 from devlang.equations.lowering import Lowering
 from devlang.equations.primitives import INFINITY, Expr
 from devlang.equations.program import (
@@ -108,10 +109,10 @@ class _Derivation:
         parts |= self._beyond_the_paper()
         stepped = [rates, *filter(None, [parts["atoms"]])]
         statements = [statement for program in stepped for statement in program.statements]
-        phases, levels = gauged(lowering, stepped) if model.run.method == "auto" else ([], [])
+        phases, arguments = gauged(lowering, stepped) if model.run.method == "auto" else ([], [])
         purpose = "What a step may change only so much, lest it pass over a pulse."
-        parts["gauges"] = self.listing("gauges", purpose, phases + levels, differentiate=False)
-        parts["gauge_rows"] = len(phases), len(phases + levels)
+        parts["gauges"] = self.listing("gauges", purpose, phases + arguments, differentiate=False)
+        parts["gauge_rows"] = len(phases), len(phases + arguments)
         deciding = list(guards.sources()) if guards else []
         return Specification(
             types=tuple(model.types),
@@ -137,7 +138,7 @@ class _Derivation:
             turnover=self.layout.turnover,
             still_unless=traits.still_unless(layout),
             divisors=traits.divisors(lowering, rates),
-            levels=traits.levels(layout),
+            levels=levels(layout),
             local_rates=traits.reads_only_nearby(rates),
             may_pulse=bool(parts["switches"]) or pulses.may_pulse(lowering, rates, parts["atoms"]),
             neighbourhoods=tuple(dict.fromkeys(s.links for s in statements if isinstance(s, Gather))),

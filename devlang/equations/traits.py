@@ -28,7 +28,6 @@ from devlang.equations.program import (
     targets,
 )
 from devlang.ir.dependencies import acting, choosing
-from devlang.ir.expressions import Number, Parameter
 from devlang.ir.model import Model
 from devlang.runtime.specification import Specification
 
@@ -113,16 +112,6 @@ def jumps_read(lowering: Lowering, watches: Sequence[Watch]) -> tuple[str, ...] 
     if any(isinstance(source, Rows | Past) or source == Trait("born") for source in sources):
         return None
     return tuple(source.name for source in sources if isinstance(source, Constant))
-
-
-def levels(layout: Layout) -> tuple[str | float, ...]:
-    """The constants, and the least number, in what rules and clamps do to the states."""
-    rules = layout.model.rules.values()
-    formulas = [f.expression for r in rules for f in (*r.terms, *(a for o in r.outputs for a in o.assignments))]
-    parts = list(layout.dependencies.reached(*formulas, *(clamp.value for _, clamp in layout.clamps)))
-    numbers = sorted(abs(part.value) for part in parts if isinstance(part, Number) and part.value)
-    addresses = [part.address for part in parts if isinstance(part, Parameter)]
-    return (*numbers[:1], *dict.fromkeys([*addresses, *(R for rule in rules for R in rule.synthesis.R.values())]))
 
 
 def divisors(lowering: Lowering, rates: Program) -> tuple[int, int]:

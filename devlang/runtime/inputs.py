@@ -30,6 +30,7 @@ class InputTable:
         self.times, self.places = np.append(times, np.inf), np.append(places, np.inf)
         self.grid = np.pad(values, ((0, 0), (0, 2), (0, 2)), "edge")
         self._by_time = np.ascontiguousarray(self.grid[:, :-1].transpose(1, 0, 2))
+        self.sizes: list[float] = np.abs(values).max(axis=(1, 2)).tolist()
         self._known: dict[bytes, Profile] = {}
 
     def profile(self, x: Floats, now: float, fixed_step: float) -> Profile:

@@ -1,5 +1,6 @@
 """What a run is asked for, and the times that a period gives."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +43,10 @@ def fitting_atol(tissue: Tissue, settings: Settings) -> float:
     sizes = np.abs(tissue.v[rows]).max(axis=1).tolist()
     largest = max(sizes)
     if 0.0 in sizes[: tissue.moving_rows.start]:
-        sizes += [abs(tissue.p[level]) if isinstance(level, str) else level for level in tissue.spec.levels]
+        value = tissue.p.__getitem__
+        for number, above, below in tissue.spec.levels:
+            sizes.append(abs(number * math.prod(map(value, above)) / math.prod(map(value, below))))
+        sizes += [size for table in tissue.tables for size in table.sizes]
     if largest < 1e-3:
         sizes.append(settings.until * np.abs(tissue.spec.rates(0.0, tissue.v, tissue)[rows]).max())
     least = min((size for size in sizes if size > 0), default=1.0)

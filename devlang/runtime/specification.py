@@ -95,6 +95,14 @@ class RunSpec(NamedTuple):
     max_population: str | None = None
 
 
+class Level(NamedTuple):
+    """A number, times some constants and over others."""
+
+    number: float
+    above: tuple[str, ...] = ()
+    below: tuple[str, ...] = ()
+
+
 class Specification(NamedTuple):
     """The rows of the values are the `states`, the coordinates if objects move, then the `hidden` rows."""
 
@@ -140,7 +148,7 @@ class Specification(NamedTuple):
     own_clocks: bool = False
     still_unless: tuple[str, ...] | None = None  # if these decay rates are 0, no value moves
     divisors: tuple[int, int] = (0, 0)  # a range of rows that holds the states which a rate divides by
-    levels: tuple[str | float, ...] = ()  # constants and numbers that hint at how large the states will be
+    levels: tuple[Level, ...] = ()  # what hints at how large the states will be
     local_rates: bool = False  # whether `rates` read only the object, and its neighbours' values as they stand
     may_pulse: bool = False  # whether a rate or guard could come and go within a long step, unseen
     neighbourhoods: tuple[str, ...] = ()  # the lists of neighbours that `rates` and `atoms` use

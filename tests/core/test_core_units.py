@@ -44,3 +44,30 @@ def test_a_tiny_value_does_not_stop_a_switch(terms, expected, count):
         start {{ {count} c }}
         run {{ until = 10 }}""")
     assert found["a"] == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "supply",
+    [
+        "rule dose: c -> c { at 1; a := molecules / per_molar }",
+        "rule dose: c -> c { at 1; a := 10^-8 }",
+        "rule dose: c -> c { at 1; a := volume * 1e-4 * 1e-4 }",
+        "rule dose: c -> c { at 1; g = linear; T = | | volume |\n | a | 1e-8 |\n}",
+    ],
+)
+def test_a_dose_that_no_one_constant_shows(supply):
+    found = final(f"""param molecules = 6e3; param per_molar = 6e11
+        type c {{ state volume = 1, a; decay = {{a: 1}} }}
+        {supply}
+        start {{ 1 c }}
+        run {{ until = 6 }}""")
+    assert 1e8 * found["a"] == pytest.approx(math.exp(-5), rel=1e-3)
+
+
+def test_a_state_that_only_a_later_type_has():
+    found = final("""type c { state volume = 1 }
+        type d { state a = 1e-8; decay = {a: 1} }
+        rule become: c -> d { at 1 }
+        start { 1 c }
+        run { until = 6 }""")
+    assert 1e8 * found["a"] == pytest.approx(math.exp(-5), rel=1e-3)

@@ -254,3 +254,12 @@ def test_a_pulse_within_a_period_bounds_the_steps_only_there(count, monkeypatch)
     found = hours(["during 600 .. 602; @' += exp(-5000 * (mod(time, 1) - 0.5)^2)"], count, "numpy")
     assert found == pytest.approx([2 * math.sqrt(math.pi / 5000)], rel=1e-3)
     assert len(steps) < 7 * 3000
+
+
+def test_a_hazard_whose_pole_lies_between_two_ticks():
+    """1 / (14 − age) makes all lifetimes up to 14 equally likely."""
+    model = devlang.loads("""type c; measure n = count(c)
+        rule die: c -> nothing { hazard = 1 / (14 - age) }
+        start { 400 c { age = uniform(0, 0.5) } }
+        run { until = 20; tick = 1; record at 7, 14 }""")
+    assert list(model.simulate().measures["n"]) == [pytest.approx(196, abs=35), 0]
