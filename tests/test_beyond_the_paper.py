@@ -8,6 +8,7 @@ import pytest
 from scipy.spatial import Delaunay
 
 import devlang
+from devlang.runtime.workshop import Workshop
 
 
 def final(text, backend="numpy", **options):
@@ -39,13 +40,43 @@ def test_events_that_cut_steps_short_take_no_noise_away(backend):
     assert final(text, backend).columns["a"].var() == pytest.approx(1, rel=0.1)
 
 
-def test_noise_that_crosses_a_threshold_is_caught_on_it():
+# Hazards come so often that the cells take their own clocks. `echo` sums `a` half a unit of time later.
+BUSY = """type c {{ state a, sum, echo }}
+rule r: c ~> c {{ noise = {{a: 1}}; sum' += a * (time < 1); echo' += delay(a, 0.5) }}
+rule split: c -> c, c {{ hazard = 0.5 }}; rule die: c -> nothing {{ hazard = 0.5 }}
+start {{ {count} c }}; run {{ until = 1.5; record every {every}; step = 0.05 }}"""
+
+
+def test_the_steps_of_noisy_independent_cells_do_not_grow_with_their_events(backend, monkeypatch):
+    steps, work = [], Workshop.work
+    monkeypatch.setattr(Workshop, "work", lambda *given: (steps.append(1), work(*given))[1])
+    columns = final(BUSY.format(count=8000, every=0.5), backend).columns
+    assert len(steps) < 500  # for 12,000 events
+    assert len(columns["a"]) == pytest.approx(8000, rel=0.05)
+    assert (columns["a"].var(), columns["echo"].var()) == pytest.approx((1.5, 1 / 3), rel=0.08)
+    assert np.abs(columns["echo"] - columns["sum"]).mean() < 0.03
+
+
+def test_noisy_cells_on_their_own_clocks_are_the_same_however_they_are_run(tmp_path):
+    model, saved = devlang.loads(BUSY.format(count=400, every=0.5)), tmp_path / "run.ckpt"
+    expected, module = model.simulate(backend="numpy").final.columns["a"], {"__name__": "emitted"}
+    model.run(checkpoint=saved, until=0.1, backend="numpy")
+    model.run(resume=saved, checkpoint=saved, until=0.93)
+    exec(model.compile(), module)
+    np.testing.assert_array_equal(model.run(resume=saved).final.columns["a"], expected)
+    np.testing.assert_array_equal(final(BUSY.format(count=400, every=0.07)).columns["a"], expected)
+    np.testing.assert_array_equal(module["simulate"]()["a"][-len(expected) :], expected)
+    np.testing.assert_allclose(model.simulate(backend="numba").final.columns["a"], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("count", [500, 8000])
+def test_noise_that_crosses_a_threshold_is_caught_on_it(count):
     text = """type c { state a }; type caught { state a }; rule r: c ~> c { noise = 1 }
     rule catch: c -> caught { when a > 1 }
-    start { 500 c }; run { until = 1; record at 1; method = euler; step = 0.002 }"""
-    columns = final(text).columns
+    start { N c }; run { until = 1; record at 1; method = euler; step = 0.002 }"""
+    columns = final(text.replace("N", str(count))).columns
     caught = columns["a"][columns["type"] == "caught"]
-    assert len(caught) / 500 == pytest.approx(math.erfc(0.5**0.5), abs=0.06)  # the reflection principle
+    assert len(caught) / count == pytest.approx(math.erfc(0.5**0.5), abs=0.06)  # the reflection principle
     assert np.median(caught) == pytest.approx(1, abs=1e-9)
 
 

@@ -208,5 +208,7 @@ def noise(lowering: Lowering) -> dict[int, Expr]:
             if name in model.states:
                 tau = lowering.by_type("tau", [[kind.tau.get(name, 1.0) for kind in model.types.values()]])
                 sigma /= lowering.build.row(tau, 0)
+            if lowering.own_clocks:
+                sigma *= fn.sqrt(lowering.clock("pace"))
             amplitudes[row] = where(lowering.is_held(name), 0, sigma) if name in lowering.layout.held else sigma
     return amplitudes

@@ -40,7 +40,7 @@ def gains_by_own_clocks(layout: Layout, specification: Specification) -> bool:
     read += [part for _, clamp in layout.clamps for part in (clamp.value, clamp.where) if part]
     return (
         bool(specification.atoms or specification.alarms)
-        and model.run.method == "auto"
+        and (model.run.method == "auto" or bool(specification.noisy))
         and not (model.run.tick or model.forces or model.fields)
         and model.space.kind not in ("tree", "grid", "hex")
         and not any(rule.D or rule.kind == "induction" for rule in rules)

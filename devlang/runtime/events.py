@@ -104,6 +104,19 @@ def _narrowed(
     return lanes[HIGH]  # type: ignore[no-any-return]
 
 
+def with_full_noise(
+    values: Floats, rows: Ints, kicks: Floats, theta: Any, atoms_of: Callable[[Floats], Floats], triggered: Bools
+) -> Floats:
+    """Noise grows with the root of time, so a step that an event cuts short at θ has more than its share of `kicks`.
+
+    An object whose own noise caused the event stays on its threshold.
+    """
+    shaken = values.copy()
+    shaken[rows] += (np.sqrt(theta) - theta) * kicks
+    before, after = (atoms_of(v)[: len(triggered)] for v in (values, shaken))
+    return np.where((triggered & (before != after)).any(axis=0), values, shaken)
+
+
 def refuse_chatter(tissue: Tissue, triggered: Bools, t: Any, span: float) -> None:
     """End the run if an object has event after event with no time between. `triggered` is [atom, object]."""
     anyone = triggered.any(axis=0)

@@ -14,7 +14,7 @@ from devlang.runtime.arrays import Bools, Floats, Ints
 from devlang.runtime.breakdown import breakdown
 from devlang.runtime.census import growth_to_aim_for, stopping_time
 from devlang.runtime.errors import RunError
-from devlang.runtime.events import Course, atoms_jump, locate, refuse_chatter
+from devlang.runtime.events import Course, atoms_jump, locate, refuse_chatter, with_full_noise
 from devlang.runtime.functions import slack
 from devlang.runtime.gauging import as_error
 from devlang.runtime.history import STOPPED, History
@@ -175,13 +175,13 @@ class OwnClocks:
         if len(self.kinks) > 1:
             kink = self.next_kinks(lanes)
             nearest = np.where(kink < limit - slack(kink), kink, limit)
-        reach = np.where(t + 1.01 * stride >= nearest - slack(t), nearest, t + stride)
+        reach = np.where(t + (1.01 if method.adaptive else 1.0) * stride >= nearest - slack(t), nearest, t + stride)
         h, ended = reach - t, t >= self.settings.horizon - slack(t)
         paced = lanes.view(pace=h, past_pace=np.maximum(h - 3 * slack(reach), 0.0) if lanes.history else h)
         w, system = self.workshop.work(paced, self.run.clock), backend.system(paced)
         backend.attempt(system, w, method, 0.0, 1.0, True)
         self.run.progress.spent += backend.step_seconds(lanes)
-        good = self.judge(lanes, w, system, h, ended) & ~ended
+        good = (self.judge if method.adaptive else self.accept)(lanes, w, system, h, ended) & ~ended
         theta, triggered = np.ones(lanes.n), np.zeros(lanes.n, bool)
         values = w.trial.reshape(lanes.v.shape).copy()
         landed = reach == (nearest if lanes.history else limit)  # a guard may read a past value that jumps here
@@ -247,8 +247,7 @@ class OwnClocks:
         if (failed := ~good & ~ended & (stride < 2e-15 * lanes.origin + 1e-100)).any():
             if lanes.spec.terms_jump or self.run.progress.atol < settings.atol:
                 raise _Stiff
-            stages_of(w)[...] /= np.tile(h, len(lanes.v))
-            raise breakdown(lanes, w, settings, lanes.origin, int(failed.argmax()))
+            raise self.breakdown(lanes, w, h, failed)
         stride = np.where(good & (h < 0.5 * own["stride"]), np.maximum(stride, own["stride"]), stride)
         if lanes.spec.atoms:
             self.run.backend.screen(system, w, settings.method, 0.0, 1.0)
@@ -263,6 +262,20 @@ class OwnClocks:
         if slow.any() and (lanes.spec.switches or (stiffness(w, settings.method, axis=0)[slow] > 1.5).any()):
             raise _Stiff
         return good  # type: ignore[no-any-return]
+
+    def accept(self, lanes: Tissue, w: Work, system: Any, h: Floats, ended: Bools) -> Bools:
+        """A fixed step is good if it is finite."""
+        good: Bools = np.isfinite(w.trial.reshape(lanes.v.shape)).all(axis=0)  # type: ignore[assignment]
+        if (failed := ~good & ~ended).any():
+            raise self.breakdown(lanes, w, h, failed)
+        if lanes.spec.atoms:
+            self.run.backend.screen(system, w, self.settings.method, 0.0, 1.0)
+        vars(lanes)["steps"] = vars(lanes)["steps"] + 1
+        return good
+
+    def breakdown(self, lanes: Tissue, w: Work, h: Floats, failed: Bools) -> RunError:
+        stages_of(w)[...] /= np.tile(h, len(lanes.v))
+        return breakdown(lanes, w, self.settings, lanes.origin, int(failed.argmax()))
 
     def locate(self, lanes: Tissue, w: Work, events: Ints, h: Floats, at_stop: Bools) -> tuple[Floats, Bools, Floats]:
         atoms, part, course = lanes.spec.atoms, lanes.take(events), Course.of(w, self.settings.method, 1.0, events)
@@ -283,7 +296,11 @@ class OwnClocks:
             self.run.backend.narrow,
             atoms_jump(w),
         )
-        return theta, found, np.where(found, course.at(theta), w.trial.reshape(lanes.v.shape)[:, events])
+        values = course.at(theta)
+        if len(w.noisy):
+            kicks, triggered = w.kicks.reshape(-1, w.n)[:, events], side(atoms_at(theta)) != part.signs
+            values = with_full_noise(values, w.noisy, kicks, theta, lambda v: atoms(0.0, v, part), triggered)
+        return theta, found, np.where(found, values, w.trial.reshape(lanes.v.shape)[:, events])
 
     def record(self, lanes: Tissue, w: Work, window: _Window, h: Floats, before: Floats, ended: Bools) -> None:
         first = vars(lanes)["next_record"]
@@ -308,7 +325,8 @@ class OwnClocks:
                 actors, side(spec.atoms(0.0, actors.v, actors)) != actors.signs, actors.origin, self.settings.until
             )
         fresh = instant > own["instant"] + 2 * slack(instant)
-        own["instant"], own["steps"] = instant, np.zeros(actors.n, np.int64)
+        # With noise the count goes on, as it numbers the draws.
+        own["instant"], own["steps"] = instant, own["steps"] * bool(spec.noisy)
         return settle(actors, actors.now, instant, fresh, registry)
 
     def conclude(self, window: _Window) -> None:

@@ -28,6 +28,7 @@ class Progress:
     crawling: int = 0  # how many of those tests found that the run could never end
     jumping: int = 0  # how many in a row found a force that jumps
     interrupted: float = 0.0  # the objects that located events have stopped, summed over those events
+    backlog: float = 0.0  # with noise, the stops beyond those that own clocks would cost as much as
     stiff: bool = False
     shares_clock: bool = False  # for good, because the objects proved stiff
     reached: float = 0.0  # on their own clocks, the time that all have come to

@@ -11,7 +11,7 @@ from devlang.runtime.accuracy import adapt
 from devlang.runtime.arrays import Bools, Floats
 from devlang.runtime.breakdown import breakdown
 from devlang.runtime.errors import RunError
-from devlang.runtime.events import Course, atoms_jump, locate, refuse_chatter
+from devlang.runtime.events import Course, atoms_jump, locate, refuse_chatter, with_full_noise
 from devlang.runtime.functions import slack
 from devlang.runtime.limits import MOST_HISTORY, MOST_STOPS
 from devlang.runtime.methods import Method
@@ -55,6 +55,8 @@ from devlang.runtime.workshop import Workshop
 
 # Below this, stopping everyone at each event is cheaper than keeping a clock for each.
 FEWEST_FOR_OWN_CLOCKS = 8
+# Fixed steps are many, and cost more on own clocks; so those are taken only once the stops outnumber them.
+_STOPS_TO_AN_OWN_STEP, _LONGEST_BACKLOG = 2, 100
 _VALUES_RECORDED_AT_ONCE = 2**20
 _IMPLICIT_STEPS_BETWEEN_PAUSES = 1000
 _LONGEST_TEST_INTERVAL = 5000
@@ -83,7 +85,7 @@ class SharedClock:
                     progress.last_instant if progress.stopped else horizon, run.tissue, progress.stopped
                 )
                 break
-            if run.tissue.spec.own_clocks and run.tissue.n >= FEWEST_FOR_OWN_CLOCKS and not progress.shares_clock:
+            if self.had_better_part():
                 return False
             if run.pause:
                 run.pause(run)
@@ -98,6 +100,11 @@ class SharedClock:
                 self.go_explicitly()
         return True
 
+    def had_better_part(self) -> bool:
+        tissue, progress = self.run.tissue, self.run.progress
+        is_busy = self.settings.method.adaptive or progress.backlog > _LONGEST_BACKLOG
+        return tissue.spec.own_clocks and tissue.n >= FEWEST_FOR_OWN_CLOCKS and is_busy and not progress.shares_clock
+
     def instant(self, t: float, instant: float, triggered: Bools | None = None, chooses: bool = True) -> None:
         run, progress, tissue = self.run, self.run.progress, self.run.tissue
         self.clock[TIME] = t
@@ -109,6 +116,9 @@ class SharedClock:
         if chooses:
             fresh = instant > progress.last_instant + 2 * slack(instant)
             run.tissue = tissue = self.settled(t, instant, fresh)
+            if tissue.fixed_step and progress.begun:
+                steps = (instant - progress.last_instant) / tissue.fixed_step
+                progress.backlog = max(progress.backlog + 1 - _STOPS_TO_AN_OWN_STEP * steps, 0.0)
             self.clock[ORIGIN], progress.last_instant = instant, instant
             if tissue.spec.stop:
                 progress.stopped = bool(tissue.spec.stop(t, tissue.v, tissue)[0, 0])
@@ -243,8 +253,9 @@ class SharedClock:
             return True
         if method.adaptive and method is not IMPLICIT:
             adapt(self.clock, h, self.settings.longest)
-        if triggered is not None and len(w.noisy):
-            values = self.with_full_noise(w, values, moment - t, h, triggered)
+        if atoms and triggered is not None and len(w.noisy):
+            kicks, atoms_of = h * w.kicks.reshape(-1, w.n), lambda v: atoms(moment, v, tissue)
+            values = with_full_noise(values, w.noisy, kicks, (moment - t) / h, atoms_of, triggered)
         tissue.v[...] = values
         confine(tissue.v.ravel(), w.moving, w.walls, w.n)
         self.clock[TIME], self.clock[STEPS] = moment, self.clock[STEPS] + 1
@@ -254,17 +265,6 @@ class SharedClock:
         if triggered is not None or reach == self.end:
             self.arrive(moment, triggered)
         return False
-
-    def with_full_noise(self, w: Work, values: Floats, taken: float, h: float, triggered: Bools) -> Floats:
-        """Noise grows with the root of time, so a step that an event cuts short has more than its share of it.
-
-        An object whose own noise caused the event stays on its threshold.
-        """
-        tissue, shaken, moment = self.run.tissue, values.copy(), self.clock[TIME] + taken
-        assert tissue.spec.atoms
-        shaken[w.noisy] += (np.sqrt(taken * h) - taken) * w.kicks.reshape(-1, w.n)
-        before, after = (tissue.spec.atoms(moment, v, tissue)[: len(triggered)] for v in (values, shaken))
-        return np.where((triggered & (before != after)).any(axis=0), values, shaken)
 
     def relist(self, w: Work) -> None:
         """Someone has outrun the lists of neighbours: renew them, with more to spare if they did not last."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from devlang.runtime.arrays import Floats, aligned
-from devlang.runtime.chance import streams
+from devlang.runtime.chance import child_keys, streams
 from devlang.runtime.methods import STAGES
 from devlang.runtime.tissue import Tissue
 from devlang.runtime.work import SAMPLED_AT, VECTOR, Work
@@ -42,6 +42,8 @@ class Workshop:
             name not in ("everyone", *spec.space.voronoi) for name in spec.neighbourhoods
         )
         noise = [streams(tissue.key, f"noise.{tissue.row_name(row)}") for row in spec.noisy]
+        if "steps" in tissue.carried:  # on its own clock, an object counts its own
+            noise = [child_keys(stream, vars(tissue)["steps"]) for stream in noise]
         history = tissue.history
         return Work(
             n=n,
