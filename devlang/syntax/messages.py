@@ -28,7 +28,7 @@ _STRAY_CURES = {
     "%": "write `mod(a, b)`; a comment starts with `#`",
     '"': 'close the file name with `"` on the same line',
     "`": "close the name with a second backtick on the same line",
-    **dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "write a power with `^`, as in `a^2` or `10^-3`"),
+    **dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "write a power with `^`, as in `a^2` or `10^-3`"),
     "√": "write `sqrt(…)`",
     "→": "write `->`",
     "—": "write `-`",
@@ -94,6 +94,10 @@ def _slip(last: Token | None, token: Token, expected: set[str]) -> str:
             return "put `if … then … else …` in parentheses"
         return f"`{token}` is a reserved word; as a name it needs backticks"
     if last is not None and last.type == "NUMBER":
+        if token.type == "NUMBER" and len(token.partition(".")[0]) == 3:
+            return "write a number with no space inside it, and a comma or an operator between two numbers"
+        if token in ("x", "X") and "^" in expected:
+            return "write `*` to multiply, and a power of ten as in `1.5e-3`"
         if token == "." and touching:
             return f"a number needs a digit after its point: write `{last}.0`"
         if (

@@ -13,9 +13,10 @@ from lark.lexer import Lexer
 from lark.parsers.lalr_analysis import Shift
 
 from devlang.cache import cache_folder
-from devlang.diagnostics import Diagnostic, Source, Span, fault
+from devlang.diagnostics import Diagnostic, ModelError, Source, Span, fault
 from devlang.syntax import tokens as layout
 from devlang.syntax.messages import syntax_fault
+from devlang.syntax.pasted import doubtful_numbers
 from devlang.syntax.tree import RESERVED, Document, Node
 
 MOST_BYTES = 20 * 10**6
@@ -39,7 +40,7 @@ def parse(source: Source) -> Document:
     lexed = lex(source.text)
     comments = tuple(span_of(token) for token in lexed if token.type == "COMMENT")
     nodes: list[Node] = []
-    faults: list[Diagnostic] = []
+    faults = [*itertools.islice(doubtful_numbers(source, lexed), MOST_FAULTS // 2)]
     lost: set[str] = set()
     for tokens in layout.declarations(lexed):
         while tokens and len(faults) < MOST_FAULTS:
@@ -48,11 +49,18 @@ def parse(source: Source) -> Document:
                 nodes.append(outcome)
                 break
             position, expected = outcome
-            faults.append(syntax_fault(source, tokens, position, expected))
+            problem = syntax_fault(source, tokens, position, expected)
+            if not any(_covers(earlier, problem) for earlier in faults):
+                faults.append(problem)
             begin, end = _statement_around(tokens, position)
             lost.update(token.strip("`") for token in tokens[begin:end])
             tokens = tokens[:begin] + tokens[end:]
     return Document(source, tuple(nodes), comments, tuple(faults), frozenset(lost))
+
+
+def _covers(earlier: Diagnostic, later: Diagnostic) -> bool:
+    first, second = earlier.place, later.place
+    return isinstance(first, Span) and isinstance(second, Span) and first.start < second.start < first.end
 
 
 def parse_expression(text: str, origin: str) -> Node:
@@ -62,6 +70,8 @@ def parse_expression(text: str, origin: str) -> Node:
     tokens = [token for group in layout.declarations(lex(text)) for token in group]
     if not tokens:
         raise fault(origin, "an expression is missing", "write a number, a name or a formula")
+    for doubt in doubtful_numbers(source, tokens):
+        raise ModelError(doubt)
     outcome = _parse_tokens(tokens, "expr")
     if isinstance(outcome, Node):
         return outcome

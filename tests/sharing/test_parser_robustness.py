@@ -67,7 +67,7 @@ def test_deep_nesting_gives_no_traceback(place, formula):
 
 
 def test_text_pasted_from_a_paper():
-    assert devlang.loads("param\u00a0k = −2 × 3·4 ÷ 8").parameters() == {"k": -3}
+    assert devlang.loads("param\u00a0k = −2 × 3 · 4 ÷ 8").parameters() == {"k": -3}
     with pytest.raises(devlang.ModelError, match=r"U\+221A, square root"):
         devlang.loads("param k = √2")
     with pytest.raises(devlang.ModelError, match=r"U\+00B2, superscript two"):
