@@ -7,17 +7,16 @@ import numpy as np
 from devlang.check.context import Context
 from devlang.check.experiments import variant_names
 from devlang.check.expressions import constant, interval, resolve
+from devlang.check.pooling import population_keys, refuse_conditions
 from devlang.check.scope import Scope
-from devlang.check.tables import Table
+from devlang.check.table import Table
+from devlang.check.table_doubts import refuse_replicates
 from devlang.check.values import open_table, settings, single, warn_of_misspellings
 from devlang.diagnostics import fault, listing, suggestion
 from devlang.ir.fit import Fit, Free, Observations
 from devlang.ir.model import Data
 from devlang.runtime.arrays import Array, Floats
 from devlang.syntax.tree import Node
-
-# Columns that tell experiments apart, each of which needs a run of its own.
-_CONDITIONS = ("variant", "genotype", "knockout", "condition")
 
 
 def check_fit(context: Context) -> Fit | None:
@@ -55,8 +54,8 @@ def _observations(context: Context, node: Node, address: str) -> Observations:
     measures = context.declared.of("measure")
     observable = [*dict.fromkeys(name for members in context.members.values() for name in members), *measures]
     coordinates = context.space.coordinates
-    table = open_table(node, ["time", "index", "lineage", "type", *coordinates, *observable])
-    table.require("time")
+    table = open_table(node, ["time", "index", "lineage", "type", *coordinates, *observable], ["time"])
+    refuse_replicates(table, observable)
     labels = [name for name in ("lineage", "index") if name in table.columns and name not in observable]
     places = [name for name in coordinates if name in table.columns]
     keys = ["time", *(labels[:1] or places)]
@@ -70,10 +69,8 @@ def _observations(context: Context, node: Node, address: str) -> Observations:
         )
     if not labels:
         table.refuse_doubt(*coordinates, *["index"] * (not places))
-    for name in _CONDITIONS:
-        _refuse_pooling(table, table.resembling(name), "give each a file of its own, read by `data … in VARIANT`")
     if not (labels or places):
-        keys += _population_keys(context, table, names)
+        keys += population_keys(context, table, names)
     warn_of_misspellings(context, node.children[0], table, observable)
     unused = next((name for name in table.others if name.casefold() in ("id", "cell", "nucleus")), None)
     if not (labels or places) and unused:
@@ -81,6 +78,7 @@ def _observations(context: Context, node: Node, address: str) -> Observations:
         message = f"`{unused}` names no object, so each row is compared with {whose} mean"
         context.report.warning(node.children[0], message, "to compare objects, give `index`, `lineage` or coordinates")
     key_columns = _keys(context, table, keys)
+    refuse_conditions(context, table, key_columns)
     values = {name: table.numbers(name) for name in names}
     if all(np.isnan(column).all() for column in values.values()):
         raise fault(node.children[0].span, f"`{table.path}` has no value to compare with", "fill in its columns")
@@ -108,34 +106,6 @@ def _observations(context: Context, node: Node, address: str) -> Observations:
     )
 
 
-def _population_keys(context: Context, table: Table, observed: list[str]) -> list[str]:
-    """Where rows name no object, only a type can tell them apart."""
-    for axis in "xyz":
-        cure = "name the objects by `index`, or declare a space that has this coordinate"
-        _refuse_pooling(table, table.resembling(axis), cure)
-    _refuse_pooling(table, table.resembling("type"), "name the column `type`")
-    if "type" not in table.columns or "type" in observed:
-        return []
-    given = {text.casefold() for text in table.texts("type")}
-    if len(given) == 1 and given.isdisjoint(name.casefold() for name in context.members):
-        return []  # a remark, such as `mRNA`
-    if context.declared.of("measure").keys() >= set(observed):
-        _refuse_pooling(table, table.header[table.columns["type"]], "give each type a measure and a column of its own")
-        return []
-    return ["type"]
-
-
-def _refuse_pooling(table: Table, header: str | None, cure: str) -> None:
-    """A column that is not used must not be all that tells different things apart."""
-    if header is None:
-        return
-    position = table.header.index(header)
-    texts = table.texts(position)
-    if row := next((row for row, text in enumerate(texts) if text != texts[0]), None):
-        message = f"the rows differ in `{header}`, and would all be compared with the same values of the model"
-        raise table.fault(row, position, message, f"{cure}; to pool the rows, remove the column")
-
-
 def _refuse_lacking(context: Context, table: Table, types: Array, values: Mapping[str, Floats]) -> None:
     for name, column in values.items():
         holders = [t for t, family in context.families.items() if any(name in context.members[f] for f in family)]
@@ -150,7 +120,6 @@ def _keys(context: Context, table: Table, names: list[str]) -> dict[str, Array]:
             return _types(table, context.members)
         return np.array(table.texts(name)) if name == "lineage" else table.numbers(name, complete=True)
 
-    table.require(*names)
     return {name: column(name) for name in names}
 
 
@@ -173,7 +142,7 @@ def _weights(
     context: Context, file: Node, data: Table, keys: dict[str, Array], values: dict[str, Floats]
 ) -> dict[str, Floats]:
     """The weight of each observed value, matched by the data's keys; repeated keys are matched in order."""
-    table = open_table(file, [*keys, *values])
+    table = open_table(file, [*keys, *values], keys)
     rows_of: dict[tuple[object, ...], list[int]] = {}
     for row, key in enumerate(
         zip(*(column.tolist() for column in _keys(context, table, list(keys)).values()), strict=True)

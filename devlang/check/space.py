@@ -2,18 +2,17 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from devlang.check.blocks import local_lets, pair_scope
 from devlang.check.context import Context
+from devlang.check.edge_tables import read_edges
 from devlang.check.expressions import constant, interval, resolve
 from devlang.check.names import INVALID
 from devlang.check.scope import Scope
 from devlang.check.synthesis import connections
-from devlang.check.values import open_table, settings, single
-from devlang.diagnostics import fault, listing
+from devlang.check.values import settings, single
+from devlang.diagnostics import listing
 from devlang.ir.expressions import ONE, ZERO, Address, Expression, Name
-from devlang.ir.model import Coupling, Data, Domain, Field, Force, Interval, Space
+from devlang.ir.model import Coupling, Domain, Field, Force, Interval, Space
 from devlang.syntax.tree import Node, quoted
 
 _AXES = ("x", "y", "z")
@@ -58,7 +57,7 @@ def _space(context: Context, name: str, given: list[Node]) -> Space | None:
             return Space("stretch", ("x",), bounds=(interval(context, "space.x", given[0], "the space"),))
         case "graph" if kinds == ["STRING"]:
             with context.report.catching():
-                return Space("graph", edges=_edges(given[0]))
+                return Space("graph", edges=read_edges(given[0]))
             return Space("graph")
         case "grid" | "hex":
             periodic = bool(given) and given[-1].bare_name == "periodic"
@@ -90,40 +89,6 @@ def _space(context: Context, name: str, given: list[Node]) -> Space | None:
 
 def _is_extent(node: Node) -> bool:
     return node.kind == "range" or (node.kind == "wrapped" and node.children[1].text == "periodic")
-
-
-def _edges(file: Node) -> Data:
-    """Each undirected edge once, in order."""
-    table = open_table(file, ("from", "to", "weight"))
-    table.require("from", "to")
-    table.refuse_doubt("weight")
-    ends = np.array([table.numbers(name, complete=True) for name in ("from", "to")])
-    weights = table.numbers("weight", complete=True) if "weight" in table.columns else np.ones(ends.shape[1])
-    for name, bad in zip(("from", "to"), (ends < 0) | (ends != np.floor(ends)), strict=True):
-        if bad.any():
-            raise table.fault(
-                int(bad.argmax()),
-                table.columns[name],
-                "nodes are numbered 0, 1, 2, …",
-                "write a whole number",
-            )
-    if (ends[0] == ends[1]).any():
-        raise table.fault(
-            int((ends[0] == ends[1]).argmax()),
-            table.columns["to"],
-            "this edge joins a node to itself",
-            "remove the row",
-        )
-    ends.sort(axis=0)
-    unique, first, inverse = np.unique(ends, axis=1, return_index=True, return_inverse=True)
-    differs = weights != weights[first][inverse.ravel()]
-    if differs.any():
-        row = int(differs.argmax())
-        message = f"line {table.lines[first[inverse.ravel()[row]]]} gives this edge another weight"
-        raise table.fault(row, table.columns["weight"], message, "edges are undirected: give each one once")
-    if unique.max() >= 10**8:
-        raise fault(file.span, "a graph has at most 100 million nodes", "number the nodes from 0, without gaps")
-    return Data(np.vstack([unique, weights[first]]), file.text)
 
 
 def check_coupling(context: Context, node: Node) -> Coupling | None:

@@ -1,12 +1,11 @@
 """The `start` block."""
 
-import numpy as np
-
 from devlang.check.context import Context
 from devlang.check.expressions import constant, resolve
 from devlang.check.scope import Scope
-from devlang.check.values import open_table, settings, single, warn_of_misspellings
-from devlang.diagnostics import fault, listing
+from devlang.check.start_tables import start_columns
+from devlang.check.values import settings, single
+from devlang.diagnostics import listing
 from devlang.ir.expressions import Number, Parameter
 from devlang.ir.model import Data, Formula, Group
 from devlang.syntax.tree import Node, quoted
@@ -35,7 +34,7 @@ def _group(context: Context, node: Node, address: str) -> Group | None:
     columns: dict[str, Data] = {}
     if file := node.find("file"):
         with report.catching():
-            columns = _columns(context, file, targets)
+            columns = start_columns(context, file, kind, targets)
     values = []
     found = settings(report, node.statements, targets, f"a `{kind}` at the start")
     for target in found:
@@ -72,29 +71,3 @@ def _group(context: Context, node: Node, address: str) -> Group | None:
         tuple(values),
         span=node.span,
     )
-
-
-def _columns(context: Context, file: Node, targets: list[str]) -> dict[str, Data]:
-    """The table's columns. Where `index`, or `x` on a filament, gives the order, the rows are put in it."""
-    kind = context.space.kind
-    keys = ["index", *(["x"] if kind in ("line", "ring", "stretch") else [])]
-    table = open_table(file, [*targets, *keys])
-    if not table.columns:
-        raise fault(
-            file.span,
-            f"`{table.path}` has no column that this type uses",
-            f"name its columns after {listing(targets)}",
-        )
-    coordinates = context.space.coordinates
-    if kind == "graph":
-        table.refuse_doubt("index")
-    elif kind == "free" or not any(key in table.columns for key in keys):
-        table.refuse_doubt(*coordinates)
-    warn_of_misspellings(context, file, table, [name for name in targets if name not in ("age", *coordinates)])
-    columns = {name: table.numbers(name, complete=name in (*keys, *coordinates)) for name in table.columns}
-    key = next((name for name in keys if name in columns), None)
-    order = np.argsort(columns[key], kind="stable") if key else np.arange(len(table.rows))
-    if key and (repeated := np.flatnonzero(np.diff(columns[key][order]) == 0)).size:
-        message = f"line {table.lines[order[repeated[0]]]} has the same `{key}`"
-        raise table.fault(order[repeated[0] + 1], table.columns[key], message, "give each object one row")
-    return {name: Data(columns[name][order], file.name) for name in (*targets, *keys) if name in columns}

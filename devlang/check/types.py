@@ -1,21 +1,16 @@
 """Types: their hierarchy, states, inputs, lets and fields."""
 
-import numpy as np
-
 from devlang.check.context import Context
 from devlang.check.expressions import constant, resolve
+from devlang.check.input_tables import input_table
 from devlang.check.names import BUILTIN_VALUES
 from devlang.check.scope import Scope
-from devlang.check.tables import Table
-from devlang.check.values import entries, must_apply, open_table, per_state, settings, single
-from devlang.diagnostics import fault, suggestion
+from devlang.check.values import entries, must_apply, per_state, settings, single
 from devlang.ir.expressions import ONE, ZERO, Address, Name, Parameter, Role
-from devlang.ir.model import Data, Domain, Formula, InputTable, Type, families
-from devlang.runtime.arrays import Floats
+from devlang.ir.model import Domain, Formula, InputTable, Type, families
 from devlang.syntax.tree import Node, quoted
 
 MOST_STATES = 5000
-MOST_GRID_POINTS = 10**8
 _TAKEN = (*BUILTIN_VALUES, "id", "type", "decay", "tau", "mobility")
 _ROLES: dict[str, Role] = {"state": "state", "input": "input", "let": "let"}
 
@@ -177,58 +172,5 @@ def _tabled_inputs(context: Context, statement: Node) -> list[InputTable]:
         context.report.error(file, "every input here has a formula, so the table is not read", "keep one or the other")
         return []
     with context.report.catching():
-        return [_input_table(context, file, tuple(binding.name for binding in bare))]
+        return [input_table(context, file, tuple(binding.name for binding in bare))]
     return []
-
-
-def _input_table(context: Context, file: Node, names: tuple[str, ...]) -> InputTable:
-    table = open_table(file, [*names, "time", "x"])
-    table.require(*names)
-    table.refuse_doubt("time", *{"x"}.intersection(context.space.coordinates))
-    by_time, by_x = ("time" in table.columns, "x" in table.columns and "x" not in names)
-    if not by_time and not by_x:
-        cure = suggestion("time", table.others, "add the column that the inputs vary with")
-        raise fault(file.span, f"`{table.path}` has neither a `time` nor an `x` column", cure)
-    if by_x and "x" not in context.space.coordinates:
-        raise fault(
-            file.span,
-            "this table has an `x` column, and the space has no `x`",
-            "declare a `space`, or remove the column",
-        )
-    time, x = (
-        table.numbers(axis, complete=True) if present else np.zeros(len(table.rows))
-        for axis, present in (("time", by_time), ("x", by_x))
-    )
-    times, places = np.unique(time), np.unique(x)
-    if len(names) * len(times) * len(places) > MOST_GRID_POINTS:
-        raise fault(
-            file.span,
-            "this table has too many different times and places",
-            "use the same `x` values at each time",
-        )
-    values = np.array([_on_grid(table, name, time, x, times, places) for name in names])
-    data = (Data(array, file.name) for array in (times, places, values))
-    return InputTable(names, by_time, by_x, *data, span=file.span)
-
-
-def _on_grid(table: Table, name: str, time: Floats, x: Floats, times: Floats, places: Floats) -> Floats:
-    """One input at every time and place of the table: linear in x, then in time, so nothing is lost."""
-    values = table.numbers(name)
-    rows = np.flatnonzero(~np.isnan(values))
-    if not len(rows):
-        raise table.fault(0, table.columns[name], f"the column `{name}` is empty", "give it at least one value")
-    rows = rows[np.lexsort((x[rows], time[rows]))]
-    clash = (np.diff(time[rows]) == 0) & (np.diff(x[rows]) == 0) & (np.diff(values[rows]) != 0)
-    if clash.any():
-        first, second = rows[clash.argmax() :][:2]
-        message = f"line {table.lines[first]} gives `{name}` another value at the same time and place"
-        raise table.fault(
-            second, table.columns[name], message, "keep one; for a jump, put the two times a little apart"
-        )
-    own_times, firsts = np.unique(time[rows], return_index=True)
-    if len(places) == 1:
-        return np.interp(times, own_times, values[rows[firsts]])[:, None]
-    profiles = np.array([np.interp(places, x[part], values[part]) for part in np.split(rows, firsts[1:])])
-    if len(own_times) == len(times):
-        return profiles
-    return np.array([np.interp(times, own_times, course) for course in profiles.T]).T

@@ -7,7 +7,9 @@ from devlang.check.context import Context
 from devlang.check.expressions import resolve
 from devlang.check.report import Report
 from devlang.check.scope import Scope
-from devlang.check.tables import Table, read_table
+from devlang.check.table import Table
+from devlang.check.table_headers import Wanted
+from devlang.check.tables import read_table
 from devlang.diagnostics import Source, listing
 from devlang.ir.expressions import Address, Expression, Number, Parameter
 from devlang.ir.model import Domain
@@ -173,20 +175,17 @@ def _written_table(report: Report, table: Node, rows: list[Node], cells: list[Ce
 
 
 def _file_table(file: Node, known: Collection[str], rows: list[Node], cells: list[Cell]) -> None:
-    table = open_table(file, known)
-    by_folded = {name.casefold(): name for name in known}
+    wanted = Wanted(known, all_regulators=True)
+    table, spelt = open_table(file, wanted), wanted.spelt
 
     def standing(kind: str, text: str, *children: Node) -> Node:
         return Node(kind, children, text, file.source, file.start, file.end)
 
-    def spelt(text: str) -> str:
-        return text if text in known else by_folded.get(text.casefold(), text)
-
     def moved(node: Node) -> Node:
         return standing(node.kind, spelt(node.text) if node.kind == "NAME" else node.text, *map(moved, node.children))
 
-    names, columns = table.matrix(known)
-    targets = [standing("NAME", spelt(text)) for text in names]
+    names, columns = table.matrix(wanted)
+    targets = [standing("NAME", text) for text in names]
     rows += targets
     for position, values in columns.items():
         label = next((name for name, k in table.columns.items() if k == position), table.header[position])
@@ -196,11 +195,11 @@ def _file_table(file: Node, known: Collection[str], rows: list[Node], cells: lis
         cells += [Cell(row, column, standing("NUMBER", repr(value))) for row, value in written if value == value]
 
 
-def open_table(file: Node, wanted: Collection[str]) -> Table:
+def open_table(file: Node, wanted: Collection[str] | Wanted, required: Collection[str] = ()) -> Table:
     """Read the table that a STRING, or a node that starts with one, names."""
     name = file if file.kind == "STRING" else file.children[0]
     source: Source = name.source
-    return read_table(source.folder / name.text, wanted, name.span)
+    return read_table(source.folder / name.text, wanted, name.span, required)
 
 
 def warn_of_misspellings(context: Context, file: Node, table: Table, wanted: Collection[str]) -> None:

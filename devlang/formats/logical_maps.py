@@ -11,8 +11,7 @@ KINDS = ("map", "forget", "basin")
 
 def read_maps(path: str | Path, network: Network) -> dict[str, list[tuple[str, str]]]:
     """The pairs of states of each kind. The columns are `from`, `to` and, optionally, `kind`."""
-    table = read_table(Path(path), ("from", "to", "kind"))
-    table.require("from", "to")
+    table = read_table(Path(path), ("from", "to", "kind"), required=("from", "to"))
     table.refuse_doubt("kind")
     pairs: dict[str, list[tuple[str, str]]] = {kind: [] for kind in KINDS}
     kinds = table.texts("kind") if "kind" in table.columns else [""] * len(table.rows)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from devlang.check.overrides import GivenOverrides, overrides_of
 from devlang.check.tables import read_table
 from devlang.diagnostics import fault
 from devlang.plots.recordings import SHAPE_COLUMNS, Recording, Snapshot, observations, space_bounds
@@ -34,7 +35,7 @@ class SavedRun:
         path: str | Path,
         model: Model | None = None,
         *,
-        set: Mapping[str, float] | None = None,
+        set: GivenOverrides | None = None,
         variant: str | Sequence[str] | None = None,
     ) -> None:
         from devlang.simulation.binding import locating, parameters_of, variant_names
@@ -68,7 +69,9 @@ class SavedRun:
         self.recording = Recording(times, snapshot, types, states, extras, space, axes, ir)
         if ir:
             with locating(ir):
-                self.recording.bounds = space_bounds(ir, parameters_of(ir).bind(variant_names(variant), set))
+                self.recording.bounds = space_bounds(
+                    ir, parameters_of(ir).bind(variant_names(variant), overrides_of(set))
+                )
             self.recording.data = observations(ir, variant_names(variant))
 
     def plot(self, kind: str | None = None, *, ax: Any = None, **options: Any) -> Any:
@@ -83,8 +86,7 @@ def _unguarded(text: str) -> str:
 
 
 def _table_columns(path: Path, wanted: Sequence[str]) -> dict[str, Array]:
-    table = read_table(path, [as_text(name) for name in (*wanted, *_NOT_STATES)])
-    table.require(*_KEYS)
+    table = read_table(path, [as_text(name) for name in (*wanted, *_NOT_STATES)], required=_KEYS)
     # A column in which nothing starts like a number holds remarks, or the lineage.
     others = {name: table.header.index(name) for name in table.others}
     positions = table.columns | {

@@ -78,6 +78,10 @@ def test_a_table_as_people_save_it(file, text):
         ('time,hb,note\n0,1,"oops\n1,2,\n', r"t.csv:2:3: error: the quote"),
         ("time,hb,hb\n0,1,2\n", r"t.csv:1:3: error: the column `hb` is given twice"),
         ("time,hb\nmin,a.u.\n0,1\n", r"t.csv:2:1: (.|\n)*units belong in the header"),
+        ("time,hb\n0,1.5 × 103\n", r"t.csv:2:2: (.|\n)*as in `1.5e-3`"),
+        ("time,hb\n0,10−3\n", r"t.csv:2:2: (.|\n)*as in `1.5e-3`"),
+        ("time,hb\n0,1_2\n", r"t.csv:2:2: error: `1_2`"),
+        ("time,hb,,Kr\n0,1,2,3\n", r"t.csv:2:3: error: this number has no header"),
         ("time,hb\n", "no rows"),
         ("\n", "is empty"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
@@ -94,6 +98,11 @@ def test_what_is_doubtful_is_reported_at_its_cell(file, text, fault):
     [
         ("hb\n1,5\n2\n", ["hb"], {"hb": [1.5, 2]}),
         ("time\thb\n0,5\t1,234\n", ["hb"], {"hb": [1.234]}),
+        (
+            "hb\n0·05\n1.5 × 10−3\n2×10⁻²\n3 x 10^2\n10³\n0.000\u20095\n",
+            ["hb"],
+            {"hb": [0.05, 0.0015, 0.02, 300, 1000, 0.0005]},
+        ),
         ("a,A\n1,2\n", ["A", "a"], {"a": [1], "A": [2]}),
         ("hb (sd),hb\n1,2\n", ["hb"], {"hb": [2]}),
         ("Su(H),Su\n1,2\n", ["Su", "Su(H)"], {"Su(H)": [1], "Su": [2]}),
