@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from devlang.check.model import check
+from devlang.check.overrides import GivenOverrides, overrides_of
 from devlang.diagnostics import Diagnostic, Source, read_source
 from devlang.runtime.files import write_text
-from devlang.simulation.binding import Overrides, Variants, locating, parameters_of, variant_names
+from devlang.simulation.binding import Variants, locating, parameters_of, variant_names
+from devlang.simulation.destinations import check_destinations
 from devlang.syntax.parser import MOST_BYTES
 
 if TYPE_CHECKING:
@@ -50,17 +53,17 @@ class Model:
 
         return Compiler(self.ir)
 
-    def parameters(self, set: Overrides | None = None, variant: Variants = None) -> Mapping[str, float]:
+    def parameters(self, set: GivenOverrides | None = None, variant: Variants = None) -> Mapping[str, float]:
         """The value of every param and entry, by address."""
         with locating(self.ir):
-            values = parameters_of(self.ir).bind(variant_names(variant), set)
+            values = parameters_of(self.ir).bind(variant_names(variant), overrides_of(set))
         return {address: float(values[address]) for address, entry in self.ir.definitions.items() if entry.listed}
 
     def simulate(
         self,
         *,
         backend: str = "auto",
-        set: Overrides | None = None,
+        set: GivenOverrides | None = None,
         variant: Variants = None,
         seed: int | None = None,
         until: float | None = None,
@@ -74,7 +77,7 @@ class Model:
         """Run the model, and keep what it records in memory. `columns` adds lets, inputs, `age` and the like."""
         from devlang.simulation.running import Options, simulate
 
-        options = Options(set or {}, variant_names(variant), backend, seed, until, rtol, atol, threads)
+        options = Options(overrides_of(set), variant_names(variant), backend, seed, until, rtol, atol, threads)
         return simulate(self.compiler, options, tuple(dict.fromkeys(variant_names(columns))), events, progress)
 
     def run(
@@ -87,7 +90,7 @@ class Model:
         checkpoint: str | Path | None = None,
         resume: str | Path | None = None,
         backend: str = "auto",
-        set: Overrides | None = None,
+        set: GivenOverrides | None = None,
         variant: Variants = None,
         seed: int | None = None,
         until: float | None = None,
@@ -102,23 +105,23 @@ class Model:
         from devlang.simulation.running import Options
         from devlang.simulation.streaming import run_to_files
 
-        options = Options(set or {}, variant_names(variant), backend, seed, until, rtol, atol, threads)
+        options = Options(overrides_of(set), variant_names(variant), backend, seed, until, rtol, atol, threads)
         paths = {"output": output, "events": events, "measures": measures, "lineage": lineage, "checkpoint": checkpoint}
         return run_to_files(
             self.compiler, options, paths, tuple(dict.fromkeys(variant_names(columns))), resume, keep, progress
         )
 
-    def equations(self, format: str = "text", *, set: Overrides | None = None, variant: Variants = None) -> str:
+    def equations(self, format: str = "text", *, set: GivenOverrides | None = None, variant: Variants = None) -> str:
         """Each rule's class and Γ, and the derived equations, as "text" or a "latex" document."""
         from devlang.simulation.emitting import equations
 
-        return equations(self.ir, format, set, variant)
+        return equations(self.ir, format, overrides_of(set), variant)
 
     def compile(
         self,
         target: str = "numpy",
         *,
-        set: Overrides | None = None,
+        set: GivenOverrides | None = None,
         variant: Variants = None,
         network: str | None = None,
     ) -> str:
@@ -128,13 +131,13 @@ class Model:
             return chosen.table_csv() if target == "tables" else chosen.module_text()
         from devlang.simulation.emitting import simulator
 
-        return simulator(self.ir, target, set, variant)
+        return simulator(self.ir, target, overrides_of(set), variant)
 
     def test(
         self,
         *,
         backend: str = "auto",
-        set: Overrides | None = None,
+        set: GivenOverrides | None = None,
         variant: Variants = None,
         seed: int | None = None,
         rtol: float | None = None,
@@ -146,14 +149,14 @@ class Model:
         from devlang.simulation.running import Options
 
         return verdicts(
-            self.compiler, Options(set or {}, variant_names(variant), backend, seed, None, rtol, atol), progress
+            self.compiler, Options(overrides_of(set), variant_names(variant), backend, seed, None, rtol, atol), progress
         )
 
     def score(
         self,
         *,
         backend: str = "auto",
-        set: Overrides | None = None,
+        set: GivenOverrides | None = None,
         variant: Variants = None,
         seed: int | None = None,
         rtol: float | None = None,
@@ -163,7 +166,7 @@ class Model:
         from devlang.fitting.cost import Cost
         from devlang.simulation.running import Options
 
-        options = Options(dict(set or {}), variant_names(variant), backend, seed, None, rtol, atol)
+        options = Options(overrides_of(set), variant_names(variant), backend, seed, None, rtol, atol)
         self._last_cost = cost = self._last_cost.under(options) if self._last_cost else Cost(self.compiler, options)
         return cost.score()
 
@@ -179,7 +182,7 @@ class Model:
         jobs: int | None = None,
         scheduler: str | None = None,
         backend: str = "auto",
-        set: Overrides | None = None,
+        set: GivenOverrides | None = None,
         variant: Variants = None,
         rtol: float | None = None,
         atol: float | None = None,
@@ -194,7 +197,7 @@ class Model:
         from devlang.fitting.fitter import Plan, fit
         from devlang.simulation.running import Options
 
-        options = Options(dict(set or {}), variant_names(variant), backend, None, None, rtol, atol)
+        options = Options(overrides_of(set), variant_names(variant), backend, None, None, rtol, atol)
         return fit(self, options, Plan(starts, time, target, seed, fresh, bootstrap, jobs, scheduler), progress)
 
     def sweep(
@@ -210,7 +213,7 @@ class Model:
         jobs: int | None = None,
         scheduler: str | None = None,
         backend: str = "auto",
-        set: Overrides | None = None,
+        set: GivenOverrides | None = None,
         variant: Variants = None,
         seed: int | None = None,
         until: float | None = None,
@@ -228,30 +231,33 @@ class Model:
         from devlang.fitting.sweeps import sweep
         from devlang.simulation.running import Options
 
-        options = Options(dict(set or {}), variant_names(variant), backend, seed, until, rtol, atol)
+        options = Options(overrides_of(set), variant_names(variant), backend, seed, until, rtol, atol)
+        check_destinations(self.ir, {"output": output})
         design = Design(over or {}, sample, seeds, knockouts)
         return sweep(self.compiler, options, design, network, output, keep, jobs, scheduler, progress)
 
     def __getstate__(self) -> dict[str, object]:
         return {"ir": self.ir, "_last_cost": None}
 
-    def network(self, name: str | None = None, *, set: Overrides | None = None, variant: Variants = None) -> Network:
+    def network(
+        self, name: str | None = None, *, set: GivenOverrides | None = None, variant: Variants = None
+    ) -> Network:
         """One of the model's discrete networks; `name` is needed where it has several."""
         from devlang.simulation.networks import network_of
 
-        return network_of(self.ir, name, set, variant)
+        return network_of(self.ir, name, overrides_of(set), variant)
 
     def plot(self, kind: str | None = None, *, ax: Any = None, **options: Any) -> Any:
         """Draw the model: by default a run of it, or its network's basin field."""
         from devlang.plots.models import draw
 
-        return draw(self, kind, ax=ax, **options)
+        return draw(self, kind, ax=ax, **_with_overrides(options))
 
     def report(self, **options: Any) -> str:
         """One page of HTML that works offline. The options are those of `simulate`."""
         from devlang.plots.report import report_html
 
-        return report_html(self, **options)
+        return report_html(self, **_with_overrides(options))
 
     def _repr_html_(self) -> str:
         from devlang.plots.report import model_html
@@ -259,10 +265,23 @@ class Model:
         return model_html(self)
 
     def save(self, path: str | Path) -> None:
-        """Write the model's text, with the files that it names still found from the new place."""
+        """Write the model's text, with the files that it names still found from the new place.
+
+        Where the suffix names another format than the model's own, it is converted as by `convert`.
+        """
+        from devlang.formats.convert import format_of, write_converted
         from devlang.syntax.edits import relocated
 
-        write_text(path, relocated(self.ir.sources[0], Path(path)))
+        check_destinations(self.ir, {"output": path}, is_model=True)
+        if format_of(path) != format_of(self.path):
+            for note in write_converted(self.ir, Path(path)):
+                warnings.warn(note, stacklevel=2)
+        else:
+            write_text(path, relocated(self.ir.sources[0], Path(path)) if format_of(path) == ".dvl" else self.text)
+
+
+def _with_overrides(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: overrides_of(value) if name == "set" else value for name, value in options.items()}
 
 
 def load(path: str | Path) -> Model:

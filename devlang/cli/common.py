@@ -1,6 +1,7 @@
 """The options and habits that commands share."""
 
 import enum
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,16 +11,11 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from devlang.check.context import Context
-from devlang.check.declarations import Declarations
-from devlang.check.expressions import resolve
-from devlang.check.report import Report
-from devlang.check.scope import Scope
-from devlang.diagnostics import ModelError
-from devlang.ir.expressions import Number
+from devlang.check.overrides import number_of
+from devlang.diagnostics import ModelError, fault
 from devlang.model import Model, load
 from devlang.plots.suffixes import picture_suffix
-from devlang.syntax.parser import parse_expression
+from devlang.simulation.destinations import check_destinations
 
 
 class Backend(enum.StrEnum):
@@ -63,9 +59,12 @@ class ListingCommand(TyperCommand):
         return super().parse_args(ctx, spread)
 
 
-def opened(file: Path) -> Model:
-    """Load a model, and show its warnings."""
+def opened(file: Path, **outputs: Path | None) -> Model:
+    """Load a model, and show its warnings. The `outputs`, by their roles, may replace none of its files."""
     model = load(file)
+    if re.fullmatch(r"(?:[\s;]|#.*)*+", model.text):
+        raise fault(str(file), "this file declares nothing", "write a model in it; `devlang new NAME` starts one")
+    check_destinations(model.ir, outputs)
     for warning in model.warnings:
         print(warning, end="\n\n", file=sys.stderr)
     return model
@@ -88,12 +87,9 @@ def drawer(path: Path | None) -> Callable[[Any], None]:
 def number(text: str, option: str) -> float:
     """A value on the command line, which may be a formula such as `log(2)/5`."""
     try:
-        value = resolve(Context(Declarations(), Report()), parse_expression(text, option), Scope(option, "constant"))
-    except ModelError:
-        value = None
-    if not isinstance(value, Number) or value.value != value.value:
-        raise typer.BadParameter(f"`{text}` is not a number", param_hint=option)
-    return value.value
+        return number_of(text, option)
+    except ModelError as error:
+        raise typer.BadParameter(f"`{text}` is not a number: {error.diagnostics[0].cure}", param_hint=option) from None
 
 
 def overrides(settings: Iterable[str] | None) -> dict[str, float]:

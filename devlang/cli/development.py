@@ -26,6 +26,7 @@ from devlang.cli.common import (
 from devlang.diagnostics import ModelError, fault
 from devlang.runtime.files import write_text
 from devlang.sharing.folders import model_files
+from devlang.simulation.destinations import check_destinations
 
 if TYPE_CHECKING:
     from devlang.simulation.result import Result
@@ -82,7 +83,7 @@ def equations(
     variant: VariantOption = None,
 ) -> None:
     """Show each rule's class and Γ, and the derived equations."""
-    _deliver(opened(file).equations(format.value, set=overrides(set), variant=variant), output)
+    _deliver(opened(file, equations=output).equations(format.value, set=overrides(set), variant=variant), output)
 
 
 @app.command(cls=ListingCommand)
@@ -111,7 +112,7 @@ def run(
     """Simulate a model. With no file to write, print a summary."""
     from devlang.simulation.running import Interrupted
 
-    draw, model, changes = drawer(plot), opened(file), overrides(set)
+    draw, model, changes = drawer(plot), opened(file, picture=plot), overrides(set)
     try:
         with progress_bar("Running") as progress:
             result = model.run(
@@ -161,7 +162,8 @@ def compile(
     variant: VariantOption = None,
 ) -> None:
     """Write a simulator that runs by itself, or a network's tables."""
-    _deliver(opened(file).compile(target.value, set=overrides(set), variant=variant, network=network), output)
+    model = opened(file, output=output)
+    _deliver(model.compile(target.value, set=overrides(set), variant=variant, network=network), output)
 
 
 @app.command()
@@ -182,6 +184,7 @@ def test(
         raise fault(str(junit), "a JUnit report is XML", "end its name with `.xml`")
     changes, suites = overrides(set), []
     for file in model_files(files):
+        check_destinations(None, {"report": junit}, {"model": file})
         began = time.monotonic()
         try:
             with progress_bar("Testing") as progress:

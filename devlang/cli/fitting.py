@@ -26,6 +26,7 @@ from devlang.cli.common import (
     overrides,
     progress_bar,
 )
+from devlang.diagnostics import fault
 
 if TYPE_CHECKING:
     from devlang.fitting.design import Values
@@ -90,9 +91,13 @@ def fit(
     atol: AtolOption = None,
 ) -> None:
     """Fit a model's free parameters to its data. Ctrl-C keeps the best so far."""
+    from devlang.formats.convert import format_of
+
+    if format_of(output) != ".dvl":
+        raise fault(str(output), "a fitted model is a `.dvl` file", "write it as one, and then use `devlang convert`")
     draw = drawer(plot)
     model, changes = opened(file), overrides(set)
-    _check_outputs(model, output, {"ensemble": ensemble, "residuals": residuals}, plot)
+    _check_outputs(model, output, {"ensemble": ensemble, "residuals": residuals}, plot, is_model=True)
     with progress_bar("Fitting") as progress:
         result = model.fit(
             starts=starts, time=time, target=target, seed=seed, fresh=fresh, bootstrap=bootstrap, jobs=jobs,
@@ -173,7 +178,14 @@ def _axis(text: str) -> tuple[str, "Values"]:
     return address.strip(), Range(low, high, int(parts[2]) if parts[2:] else None, values.endswith(":log"))
 
 
-def _check_outputs(model: "Model", output: Path | None, tables: dict[str, Path | None], plot: Path | None) -> None:
+def _check_outputs(
+    model: "Model",
+    output: Path | None,
+    tables: dict[str, Path | None],
+    plot: Path | None,
+    *,
+    is_model: bool = False,
+) -> None:
     from devlang.simulation.destinations import check_destinations
     from devlang.simulation.outputs import TABLE_SUFFIXES, check_suffix
 
@@ -181,7 +193,7 @@ def _check_outputs(model: "Model", output: Path | None, tables: dict[str, Path |
         check_suffix(table, TABLE_SUFFIXES)
     if plot:
         check_suffix(plot, (".png", ".svg", ".pdf"))
-    check_destinations(model.ir, {"output": output, **tables, "picture": plot})
+    check_destinations(model.ir, {"output": output, **tables, "picture": plot}, is_model=is_model)
 
 
 def _tell(notes: Iterable[str]) -> None:

@@ -24,6 +24,7 @@ from devlang.cli.common import (
     progress_bar,
 )
 from devlang.networks.limits import LIMIT, MEMORY
+from devlang.simulation.destinations import check_destinations
 
 if TYPE_CHECKING:
     from devlang.networks.network import Network
@@ -214,6 +215,8 @@ def learn(
     if not table and not any(pairs.values()):
         raise typer.BadParameter("give --map, --forget, --basin or --from")
     draw, net = drawer(plot), opened_network(file, network, settings, variant)
+    assert net.origin is not None
+    check_destinations(net.origin.model, {"output": out, "picture": plot}, {"table of maps": table}, is_model=True)
     for kind, listed in read_maps(table, net).items() if table else ():
         pairs[kind] += listed
     learnt = net.learn(pairs["map"], forget=pairs["forget"], basins=pairs["basin"], by=by.value, seed=seed)

@@ -91,9 +91,11 @@ def plot(
             raise typer.BadParameter("with --from, --set or --variant, FILE is the model", param_hint="FILE")
         save_picture(SavedRun(file), output, kind, **options)
     elif saved:
-        save_picture(SavedRun(saved, opened(file), set=overrides(set), variant=variant), output, kind, **options)
+        save_picture(
+            SavedRun(saved, opened(file, picture=output), set=overrides(set), variant=variant), output, kind, **options
+        )
     else:
-        model = opened(file)
+        model = opened(file, picture=output)
         with progress_bar("Running") as progress:
             save_picture(model, output, kind, set=overrides(set), variant=variant, progress=progress, **options)
 
@@ -113,7 +115,7 @@ def report(
     """Write one page that works offline: the source, equations, parameters, expectations and pictures."""
     if output.suffix.lower() not in (".html", ".htm"):
         raise fault(str(output), "a report is a web page", "end its name with `.html`")
-    model = opened(file)
+    model = opened(file, report=output)
     options = _given(backend=backend and backend.value, seed=seed, until=until, rtol=rtol, atol=atol)
     with progress_bar("Running") as progress:
         write_text(output, model.report(set=overrides(set), variant=variant, progress=progress, **options))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from devlang.check.model import check
-from devlang.diagnostics import ModelError, Source, listing
+from devlang.diagnostics import ModelError, Source, fault, listing
 from devlang.formats.bnet import read_bnet
 from devlang.formats.logical_writers import boolean_rules, declaration, network_file, rule_text
 from devlang.networks.formulas import BNET, formula_text
@@ -23,12 +23,21 @@ def edited_file(network: Network, path: Path) -> tuple[str, list[str]]:
     # A clamp belongs to the call, and not to the model.
     nodes = [old if new.held else new for old, new in zip(origin.nodes, network.nodes, strict=True)]
     text = _edited_bnet(network, origin, nodes) if suffix == ".bnet" else _edited_dvl(network, origin, nodes, path)
+    if text is None:
+        _refuse_losing(origin, path)
     notes = []
     if text and not origin.declared.generator and (origin.overrides or origin.variants):
         notes.append("`--set` and `--variant` are not written into the result, so give them again to meet the demands")
     elif held := [node.name for node, used in zip(nodes, network.nodes, strict=True) if node != used]:
         notes.append(f"the result does not hold {listing(held)}, so do that with `--set` to meet the demands")
     return text or declaration(network, nodes), notes
+
+
+def _refuse_losing(origin: Origin, path: Path) -> None:
+    source = Path(origin.model.sources[0].path)
+    if source.suffix.lower() == ".dvl" and path.exists() and source.exists() and path.samefile(source):
+        message = "the result is the network alone, so the rest of this model would be lost"
+        raise fault(str(path), message, "choose another name")
 
 
 def _changed(origin: Origin, nodes: Sequence[Node]) -> list[int]:

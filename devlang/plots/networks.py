@@ -24,6 +24,7 @@ from devlang.plots.style import GENES, GREY, INK, PALE, gene_palette, label
 from devlang.plots.transitions import MOST_DRAWN, Forest, basin_forest, field_forests, state_graph, subtree_forest
 
 QUICK_FIELD = 2**24  # states: a larger network is not drawn as its field unless that is asked for
+_MOST_STEPS, _MOST_MARKS = 100_000, 30_000_000
 _MOST_BASINS = 40
 _MOST_LABELLED_UNASKED = 64
 
@@ -113,6 +114,9 @@ def spacetime(
     """The nodes across and the steps downward, from `state` or a random one."""
     network = _network(subject)
     space, count = network.space, len(network.nodes)
+    if steps is not None and steps > (most := min(_MOST_STEPS, _MOST_MARKS // count)):
+        cure = "ask for fewer; to see a later stretch, start from a state that `devlang trace` gives"
+        raise fault(None, f"a picture of this network has at most {most:,} steps", cure)
     if state is None:
         state = space.texts(space.random(1, seed))[0]
         canvas.note(f"From a random state, seed {seed}.")

@@ -8,30 +8,45 @@ from pathlib import Path
 from devlang.diagnostics import fault
 from devlang.ir.model import Model
 
-_COMMENT_OR_STRING = re.compile(r'#.*|["“]([^"”\n\0]+)["”]')
+_MODEL = "the model"
+_COMMENT_OR_STRING = re.compile(r'#.*|["“„]([^"“”\n\0]+)["“”]')
 
 
 def check_destinations(
-    model: Model, paths: Mapping[str, str | Path | None], also_read: Mapping[str, str | Path | None] = {}
+    model: Model | None,
+    paths: Mapping[str, str | Path | None],
+    also_read: Mapping[str, str | Path | None] = {},
+    *,
+    is_model: bool = False,
 ) -> None:
-    """No two outputs may share a file, and only the "output", which is `-o`, may replace an input of the model.
+    """No two outputs may share a file, and none may replace an input.
 
-    `paths` and `also_read` are by their roles.
+    `paths` and `also_read` are by their roles. Where the "output" `is_model`, it may replace the model's own file.
     """
-    inputs = input_files(model)
-    taken = {Path(path).resolve(): f"the {role}" for role, path in also_read.items() if path is not None}
+    inputs = _inputs(model) if model else {}
+    taken = {_identity(path): f"the {role}" for role, path in also_read.items() if path is not None}
     for role, path in paths.items():
         if path is None:
             continue
-        place = Path(path).resolve()
-        if use := taken.get(place) or (role != "output" and place in inputs and "an input of the model"):
+        place = _identity(path)
+        use = taken.get(place) or inputs.get(place)
+        if use and not (is_model and role == "output" and use == _MODEL):
             raise fault(str(path), f"this file is {use}, and cannot also take the {role}", "choose another name")
-        if not Path(path).exists() and not os.access(place.parent, os.W_OK):
+        if not Path(path).exists() and not os.access(Path(path).resolve().parent, os.W_OK):
             raise fault(str(path), "its folder does not exist, or cannot be written", "choose another place")
         taken[place] = f"the {role}"
 
 
-def input_files(model: Model) -> set[Path]:
-    """The model's files, and those that they name."""
+def _inputs(model: Model) -> dict[object, str]:
     named = (s.folder / name for s in model.sources for name in _COMMENT_OR_STRING.findall(s.text) if name)
-    return {path.resolve() for path in (*(Path(source.path) for source in model.sources), *named)}
+    uses = {_identity(path): "a table that the model reads" for path in named}
+    uses |= {_identity(source.path): "imported by the model" for source in model.sources[1:]}
+    return uses | {_identity(model.sources[0].path): _MODEL}
+
+
+def _identity(path: str | Path) -> object:
+    """Where letter case does not count, two paths can be one file."""
+    if not Path(path).is_file():
+        return Path(path).resolve()
+    status = Path(path).stat()
+    return status.st_dev, status.st_ino
