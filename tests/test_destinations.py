@@ -73,5 +73,5 @@ def test_learning_may_replace_its_network(cli, tmp_path):
 
 
 def test_a_saved_model_replaces_no_table(tmp_path):
-    with pytest.raises(devlang.ModelError, match="a table that the model reads"):
+    with pytest.raises(devlang.ModelError, match="an input of the model"):
         devlang.load("m.dvl").save("data.csv")

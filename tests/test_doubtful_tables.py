@@ -63,6 +63,7 @@ def load(tmp_path):
         (GENES, "time,Oct4,07/09/2024\n1,1,2\n", "could be `Sept7`, which a spreadsheet turns"),
         (GENES, "time,Oct4,45542\n1,1,2\n", "could be `Sept7`, which a spreadsheet turns"),
         (START, "time,id,type,hb\n0,0,c,1\n1,0,c,2\n", "csv:3:1: .* differ in `time`"),
+        (START, "time,hb\nmin,nM\n0,1\n", "units belong in the header"),
         (START, "hpf,hb\n0,1\n1,2\n", "csv:3:1: .* differ in `hpf`"),
         (TWO_TYPES, "type,hb\nc,1\nD,2\n", "csv:3:1: .* has the type `d`"),
         (TWO_TYPES, "hb,cell_type\n1,d\n", "csv:2:2: .* has the type `d`"),
@@ -113,7 +114,10 @@ def test_extra_columns_stay_out_of_data(extra, load):
 @pytest.mark.parametrize(
     "table",
     [
-        *(f"time,Oct4,{name}\n1,5,7\n" for name in ("7-Sep", "Sep-07", "07. Sep", "2024-09-07", "Sept7 (fold change)")),
+        *(
+            f"time,Oct4,{name}\n1,5,7\n"
+            for name in ("7-Sep", "Sep-07", "07. Sep", "2024-09-07", "Sept7 (fold change)", "Sept7 (n = 3)")
+        ),
         *(f"time (after induction);4-Okt;SEPT7{unit}\n1;5;7\n" for unit in ("(nM)", " / µg ml⁻¹", " [copies/cell]")),
         ",time,Oct4,,Sept7,strain\n0,1,5,faint,7,wt\n",
         "time,Oct4,Sept7,,\n1,5,7,,0.71\n",
@@ -147,7 +151,7 @@ def test_a_workbook_with_dates_and_other_sheets(tmp_path):
         with_sheet("mutant", ["time", "Oct4"], [1, 0])
 
 
-@pytest.mark.parametrize("table", ["time,id,type,hb\n9,4,c,1\n9,7,C,2\n", "type,stage,hb\nfront,1,1\nback,2,2\n"])
+@pytest.mark.parametrize("table", ["time,id,type,hb\n9,4,c,1\n9.0,7,C,2\n", "type,stage,hb\nfront,1,1\nback,2,2\n"])
 def test_a_start_table_of_one_time_and_type(table, load):
     assert load(START, table).simulate().final.columns["hb"].tolist() == [1, 2]
 

@@ -25,8 +25,6 @@ def start_columns(context: Context, file: Node, made: str, targets: list[str]) -
             f"`{table.path}` has no column that this type uses",
             f"name its columns after {listing(targets)}",
         )
-    _refuse_times(context, table)
-    _refuse_other_types(context, table, made)
     coordinates = context.space.coordinates
     if kind == "graph":
         table.refuse_doubt("index")
@@ -34,6 +32,8 @@ def start_columns(context: Context, file: Node, made: str, targets: list[str]) -
         table.refuse_doubt(*coordinates)
     warn_of_misspellings(context, file, table, [name for name in targets if name not in ("age", *coordinates)])
     columns = {name: table.numbers(name, complete=name in (*keys, *coordinates)) for name in used}
+    _refuse_times(context, table)
+    _refuse_other_types(context, table, made)
     if context.space.edges and "index" in columns:
         _refuse_counting_from_one(table, columns["index"], context.space.edges)
     key = next((name for name in keys if name in columns), None)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from devlang.check.table_headers import OTHER_NAMES, Wanted, words_of
-from devlang.check.table_numbers import NUMBER_LIKE, SIGN, doubtful_marks, typed_number
+from devlang.check.table_numbers import NUMBER_LIKE, SIGN, doubtful_marks, same_value, typed_number
 from devlang.diagnostics import ModelError, Span, fault, listing, suggestion
 from devlang.runtime.arrays import Floats
 
@@ -92,7 +92,7 @@ class Table:
         if position in self.plain and not np.isnan(values := self.plain[position]).any():
             return int((values != values[0]).argmax()) or None
         texts = self.texts(position)
-        return next((row for row, text in enumerate(texts) if text != texts[0]), None)
+        return next((row for row, text in enumerate(texts) if not same_value(text, texts[0])), None)
 
     def texts(self, column: str | int) -> list[str]:
         position = self.columns[column] if isinstance(column, str) else column

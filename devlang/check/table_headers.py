@@ -94,7 +94,7 @@ class Wanted:
 
     def _doubt(self, cell: str, name: str) -> str:
         """What else a header that is not exactly the name could be."""
-        if cell == name or name in KEYS or name in self._dated(cell):
+        if cell == name or name in (*KEYS, "from", "to") or name in self._dated(cell):
             return ""
         if name in self._perhaps_dated(cell):
             return ", which a spreadsheet turns into a date"

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 
 MISSING = frozenset({"", "na", "nan", "n/a", "#n/a"})
 SIGN = "[-+−–]?"
-NUMBER_LIKE = re.compile(rf"{SIGN}[\d.,·]*\d[\d.,]*([eE]{SIGN}\d+)?")
+NUMBER_LIKE = re.compile(rf"{SIGN}[.,]?\d[\d.,·]*([eE]{SIGN}\d+)?")
 _EITHER_MARK = re.compile(rf"{SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \u00a0\u2009\u202f])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _THIN_SPACE = re.compile(r"(?<=[.,]\d{3})(?:[\u2009\u202f]\d{3})*[\u2009\u202f]\d{1,3}$")
 _SUPERSCRIPT = re.compile("[⁻⁺]?[⁰¹²³⁴-⁹]+$")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_ASCII = _FULL_WIDTH | dict.fromkeys(map(ord, "−–‐‑"), ord("-"))
 _LOWERED = str.maketrans("⁻⁺⁰¹²³⁴⁵⁶⁷⁸⁹", "-+0123456789")
 _POWER_OF_TEN = re.compile(r"(.+?)\s*[×xX*·⋅]\s*10(?:\^|(?=[-+]))([-+]?\d+)|([-+]?)10\^([-+]?\d+)")
 # `2·103` may have been 2·10³.
@@ -23,7 +25,7 @@ def typed_number(text: str) -> float:
         return math.nan
     if "_" in text:
         raise ValueError(text)
-    plain = _SUPERSCRIPT.sub(lambda raised: "^" + raised[0].translate(_LOWERED), re.sub("[−–‐‑]", "-", text))
+    plain = _SUPERSCRIPT.sub(lambda raised: "^" + raised[0].translate(_LOWERED), text.translate(_ASCII))
     exponent = ""
     if power := _POWER_OF_TEN.fullmatch(plain):
         plain, exponent = power[1] or f"{power[3]}1", f"e{power[2] or power[4]}"
@@ -31,6 +33,14 @@ def typed_number(text: str) -> float:
         plain = plain.replace(grouped[1], "")
     plain = _THIN_SPACE.sub(lambda digits: "".join(digits[0].split()), _RAISED_POINT.sub(".", plain))
     return float(plain.replace(",", ".") + exponent)
+
+
+def same_value(first: str, second: str) -> bool:
+    """`1` is `1.0`."""
+    try:
+        return first == second or typed_number(first) == typed_number(second)
+    except ValueError:
+        return False
 
 
 def doubtful_marks(columns: Sequence[str], used: Sequence[str], separator: str) -> str:

@@ -4,9 +4,9 @@ import re
 
 _QUALIFIED = re.compile(r"(.+?)(?:\s*\(([^()]*)\)|\s*\[([^\[\]]*)\]|\s/\s(.+))")
 _SPREAD = re.compile(
-    r"(?i)(?!mean|average).*(?<![^\W_])"
-    r"(s\.?d|s\.?e\.?m?|std?\.? ?(dev|err)\w*|std|dev|deviation|err|errors?|ci\d*|cv|iqr|var|variance|σ|sigma"
-    r"|uncertainty|p[- ]?val(ue)?|(?-i:n)(?=$|\s*=|\s+[a-z]{4})|(?-i:N)$)(?![^\W_])"
+    r"(?i)(?!.*(?<!the )(mean|average)).*(?<![^\W_])"
+    r"(s\.?d|s\.?e\.?m?|std?\.? ?(dev|err)\w*|std|deviation|err|errors?|ci\d*|cv|iqr|var|variance|σ|sigma"
+    r"|uncertainty|p[- ]?val(ue)?|(?-i:n)(?=$|\s+[a-z]{4})|(?-i:N)$)(?![^\W_])"
 )
 _SYMBOL = re.compile(r"[fpnµμumcdk]?(M|mol|g|[lL]|m|s|Pa|N|V|A|Hz|I?U|Da|J|W)|h|d|[CKF]|um|uM")
 _UNIT_WORDS = """
@@ -33,6 +33,6 @@ def has_unit(header: str) -> bool:
     # Genes are called `Su(s)` and `E(z)`.
     if not name or (header == f"{name}({after})" and len(after) == 1 and after.isalpha() and after != "M"):
         return False
-    words = re.findall(r"[^\W\d_¹²³⁰⁴-⁹]+", after)
+    words = re.findall(r"[^\W\d_¹²³⁰⁴-⁹]+", re.sub(r"\b[nN] *= *\d+", "", after))
     known = (_SYMBOL.fullmatch(word) or {word.casefold(), word.casefold().removesuffix("s")} & _WORDS for word in words)
     return all(known) and not after.isdecimal()

@@ -39,7 +39,7 @@ def check_destinations(
 
 def _inputs(model: Model) -> dict[object, str]:
     named = (s.folder / name for s in model.sources for name in _COMMENT_OR_STRING.findall(s.text) if name)
-    uses = {_identity(path): "a table that the model reads" for path in named}
+    uses = {_identity(path): "an input of the model" for path in named}
     uses |= {_identity(source.path): "imported by the model" for source in model.sources[1:]}
     return uses | {_identity(model.sources[0].path): _MODEL}
 

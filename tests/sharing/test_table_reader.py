@@ -51,6 +51,7 @@ def either_size(request, monkeypatch):
         "Levels of hb and Kr by time \n\n" + CLEAN,
         "sep=,\n# time,hb,Kr\n" + CLEAN + "# the end\n",
         "# " + CLEAN,
+        CLEAN.replace("1.5", "１．５"),
         "embryo,time,hb,Kr\n#1,0,1.5,-2\n#a,5,5,5\n#2,10.5,,1234.25\n",
         "embryo,time,hb,Kr\n1,0,1.5,-2\n#2,5,5,5\n3,10.5,,1234.25\n",
         ",,,,\n,,time,hb,Kr\n,,0,1.5,-2\n,,10.5,,1234.25\n",
