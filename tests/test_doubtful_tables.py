@@ -64,6 +64,7 @@ def load(tmp_path):
         (GENES, "time,Oct4,45542\n1,1,2\n", "could be `Sept7`, which a spreadsheet turns"),
         (START, "time,id,type,hb\n0,0,c,1\n1,0,c,2\n", "csv:3:1: .* differ in `time`"),
         (START, "time,hb\nmin,nM\n0,1\n", "units belong in the header"),
+        (MATRIX, "hb,Kr\n1,2\n3,4\n", "csv:2:1: error: the rows have no names"),
         (START, "hpf,hb\n0,1\n1,2\n", "csv:3:1: .* differ in `hpf`"),
         (TWO_TYPES, "type,hb\nc,1\nD,2\n", "csv:3:1: .* has the type `d`"),
         (TWO_TYPES, "hb,cell_type\n1,d\n", "csv:2:2: .* has the type `d`"),

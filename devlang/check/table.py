@@ -116,6 +116,8 @@ class Table:
         unnamed = [k for k in range(len(self.header)) if k == 0 or k not in self.columns.values()]
         naming = max(unnamed, key=lambda k: sum(known.spelt(text) in known.names for text in self.texts(k)))
         if naming in self.columns.values():
+            if self.first_number(naming) == 0:
+                raise self.fault(0, naming, "the rows have no names", "put each row's target in a column before this")
             message = f"the header has `{self.header[naming]}` above the rows' names"
             raise fault(self.named_at or str(self.path), f"in `{self.path}` {message}", "begin it with an empty cell")
         names = [*map(known.spelt, self.texts(naming))]
