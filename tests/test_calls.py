@@ -43,3 +43,10 @@ def test_a_picture_of_too_many_steps_is_refused_at_once(cli, tmp_path):
     (tmp_path / "x.bnet").write_text(RING)
     done = cli("plot", "x.bnet", "--kind", "spacetime", "--steps", 10**8, "-o", "x.png", status=1, timeout=60)
     assert "at most 100,000 steps" in done.stderr
+
+
+def test_each_of_many_expectations_gets_its_own_verdict():
+    lines = "".join(f"\nexpect mean(c.a) > 0.5 at {k / 100}" for k in range(0, 100, 3))
+    lines += "".join(f"\nexpect 0 < mean(c.a) > 0.5 at {k / 100}" for k in range(50, 100))
+    verdicts = devlang.loads(DECAY + lines).test()
+    assert [verdict.passed for verdict in verdicts] == [k < 69.3 for k in (*range(0, 100, 3), *range(50, 100))]

@@ -26,6 +26,7 @@ from devlang.ir import expressions as ir
 from devlang.ir.dependencies import acting, choosing
 from devlang.ir.model import Group, Model, Rule
 from devlang.runtime.specification import (
+    EXPECTED_AT_ONCE,
     ClampSpec,
     FieldSpec,
     GroupSpec,
@@ -245,14 +246,6 @@ class _Derivation:
                 )
         observed |= {name: lowering.attribute(ir.Name("field", name)) for name in self.model.fields}
         measures = [lowering.own(ir.Name("measure", name), Frame()) for name in self.model.measures]
-        verdicts = []
-        for expectation in self.model.expectations:
-            verdicts.append(lowering.condition(expectation.condition, Frame()))
-            verdicts += [
-                lowering.lower(side, Frame())
-                for test in ir.comparisons(expectation.condition)
-                for side in test.arguments
-            ]
         return {
             "observe": self.listing(
                 "observables", "Inputs and lets; NaN where a type lacks one.", list(observed.values()), list(observed)
@@ -260,10 +253,19 @@ class _Derivation:
             "observed": tuple(observed),
             "measure": self.listing("measured", "The measures.", measures, list(self.model.measures), uniform=True),
             "measures": tuple(self.model.measures),
-            "expect": self.listing(
-                "expectations", "Whether each holds, and what it compares.", verdicts, differentiate=False, uniform=True
+            "expect": tuple(
+                self._verdicts(first) for first in range(0, len(self.model.expectations), EXPECTED_AT_ONCE)
             ),
         }
+
+    def _verdicts(self, first: int) -> Program | None:
+        rows = []
+        for expectation in self.model.expectations[first : first + EXPECTED_AT_ONCE]:
+            rows.append(self.lowering.condition(expectation.condition, Frame()))
+            tests = ir.comparisons(expectation.condition)
+            rows += [self.lowering.lower(side, Frame()) for test in tests for side in test.arguments]
+        purpose = "Whether each holds, and what it compares."
+        return self.listing(f"expectations_from_{first}", purpose, rows, differentiate=False, uniform=True)
 
     def _beyond_the_paper(self) -> dict[str, Any]:
         amplitudes, exchanges = flows.noise(self.lowering), []

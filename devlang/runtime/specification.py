@@ -8,6 +8,8 @@ from devlang.runtime.arrays import Floats
 # A derived function: (time, values[row, object], tissue) -> [its own rows, object].
 Derived = Callable[[Any, Floats, Any], Floats]
 Period = tuple[str, str]
+# Expectations come in batches, so that a look at one time does not evaluate those of every other.
+EXPECTED_AT_ONCE = 16
 
 
 class OutputSpec(NamedTuple):
@@ -166,7 +168,7 @@ class Specification(NamedTuple):
     observed: tuple[str, ...] = ()
     measure: Derived | None = None
     measures: tuple[str, ...] = ()
-    expect: Derived | None = None  # for each expectation, whether it holds and the sides of its comparisons
+    expect: tuple[Derived, ...] = ()  # for each expectation of a batch, whether it holds and what it compares
 
     @property
     def stepped(self) -> tuple[Derived | None, ...]:

@@ -1,5 +1,6 @@
 """Tests a model's `expect` lines."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,7 @@ from devlang.diagnostics import Diagnostic, Span
 from devlang.ir.expressions import comparisons
 from devlang.ir.model import Expectation
 from devlang.runtime.recording import summary
+from devlang.runtime.specification import EXPECTED_AT_ONCE
 from devlang.runtime.tissue import Tissue
 from devlang.simulation.binding import locating
 from devlang.simulation.compiled import Compiler
@@ -49,15 +51,16 @@ def _judge(
 ) -> Iterator[tuple[int, Verdict]]:
     expectations, compiled = compiler.model.expectations, compiler(options.variants)
     expect, setup = compiled.simulator.spec.expect, options.setup(compiled)
-    assert expect is not None
     firsts = np.cumsum([0, *(1 + 2 * len(comparisons(expectation.condition)) for expectation in expectations)])
     timed = [number for number in numbers if expectations[number].time]
     seen: dict[int, Verdict] = {}
 
     def probe(place: int, time: float, tissue: Tissue) -> None:
-        rows = summary(expect, time, tissue)
+        batch = functools.cache(lambda k: summary(expect[k], time, tissue))
         for number in [timed[place]] if place >= 0 else set(numbers) - set(timed):
-            seen[number] = _verdict(expectations[number], time, rows[firsts[number] : firsts[number + 1]].tolist())
+            k, within = divmod(number, EXPECTED_AT_ONCE)
+            start, end = firsts[number : number + 2] - firsts[number - within]
+            seen[number] = _verdict(expectations[number], time, batch(k)[start:end].tolist())
 
     times = np.array([setup.p[expectations[number].time or ""] for number in timed], float)
     run = look_at(compiled, options, times, probe, at_end=len(timed) < len(numbers), progress=progress)
