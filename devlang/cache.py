@@ -11,7 +11,7 @@ from pathlib import Path
 # What numba compiles of `runtime`. A later module's functions take the place of an earlier one's.
 COMPILED_MODULES = (
     "functions", "chance", "history", "work", "slices", "accuracy", "interpolation", "screening", "gauging", "stepper",
-    "brackets", "vector_math", "crew", "loops", "tiles",
+    "brackets", "vector_math", "crew", "loops", "tiles", "cell_sweeps",
 )  # fmt: skip
 
 

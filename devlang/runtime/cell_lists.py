@@ -6,6 +6,7 @@ import numpy as np
 
 from devlang.runtime import jit
 from devlang.runtime.arrays import Array, Floats, Ints
+from devlang.runtime.cell_sweeps import WHOLE_VECTORS
 from devlang.runtime.links import Links
 from devlang.runtime.neighbours import refuse_crowding
 from devlang.runtime.threads import spread
@@ -35,14 +36,15 @@ def cell_list_pairs(points: Floats, stands_for: Ints, n: int, radius: float, thr
     def sweep(part: int) -> tuple[int, int, Array]:
         first, last = part * len(keys) // threads, (part + 1) * len(keys) // threads
         room = 8 * len(rows) * (last - first) + 64
+        near, near_names = np.empty((3, len(keys) + WHOLE_VECTORS)), np.empty(len(keys), np.int32)
         while True:
             found, marks = np.empty(room, np.int32), np.tile(keys.searchsorted(keys[first] + rows - 1), 2)
             count = entries["sweep_cells"](
-                keys, ordered, order, names, rows, marks, float(radius), first, last, starts, found
+                keys, ordered, names, order, rows, marks, float(radius), first, last, near, near_names, starts, found
             )
             if count < room:
                 return first, last, found
-            refuse_crowding(threads * min(count, 2 * room))
+            refuse_crowding(threads * room)
             room = 2 * room
 
     parts = spread(sweep, range(threads), threads)
@@ -57,4 +59,6 @@ def _stable_order(keys: Ints, bound: int) -> Ints:
     bits = len(keys).bit_length()
     if bound.bit_length() + bits > 62:
         return keys.argsort(kind="stable")
-    return np.sort(keys << bits | np.arange(len(keys))) & ((1 << bits) - 1)
+    packed = (keys << bits | np.arange(len(keys))).astype(np.min_scalar_type(bound << bits | 1 << 31))
+    packed.sort()
+    return packed.astype(np.int64) & ((1 << bits) - 1)

@@ -5,6 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types as nb
 from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 _FLOATS = nb.CPointer(nb.float64)
@@ -121,6 +122,7 @@ INTRINSICS = {
     "flags": _pointer(nb.uint8),
     "bits_of": _same_bits(nb.float64, nb.int64),
     "from_bits": _same_bits(nb.int64, nb.float64),
+    "trailing_zeros": trailing_zeros,
     "where": _select,
     "stack": _stack,
     "call": _call,

@@ -28,7 +28,7 @@ _INLINED = (
     "mix", "standard_uniform", "standard_normal", "polynomial", "positive_power", "turn_cosine", "scaled", "side",
     "dips", "try_step", "whole_step", "step_error", "error_sums", "evaluate", "combine", "make_stage", "share_out",
     "keeps_last_stage", "stage_time", "copy", "pieces", "combining", "evaluating", "summing", "stepping_tiles",
-    "load", "store", "step_tile",
+    "load", "store", "step_tile", "within_reach", "gather_cells",
 )  # fmt: skip
 ENTRY_POINTS = (
     "advance",

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from devlang.runtime.accuracy import scaled_sums
-from devlang.runtime.arrays import Array, Floats, Ints
+from devlang.runtime.arrays import Floats, Ints
 from devlang.runtime.crew import divide
 from devlang.runtime.methods import STAGES
 from devlang.runtime.slices import shared
@@ -156,45 +156,3 @@ def error_sums(
     system: Ints, w: Work, weights: Floats, h: float, low: int, high: int, rtol: float, atol: float
 ) -> tuple[float, float]:
     return share_out(w, summing(w, weights, h, low, high, rtol, atol))
-
-
-def sweep_cells(
-    keys: Ints, points: Floats, order: Ints, names: Array, offsets: Ints, marks: Ints, radius: float,
-    first: int, last: int, counts: Ints, found: Array,
-) -> int:  # fmt: skip
-    """List some points' neighbours within a radius; how many there are, which may be more than `found` can hold.
-
-    The points are sorted by the key of their cell, so a row of three cells is a stretch of them, and each of
-    the `offsets` to a neighbouring row has a pair of marks that only ever move forward.
-    """
-    count, limit, rows = 0, radius * radius, len(offsets)
-    x, y, z = points[0], points[1], points[2]
-    for i in range(first, last):
-        if order[i] >= len(counts) - 1:
-            continue
-        # Read once: the compiler cannot know that the writes below leave them alone.
-        begun, own_x, own_y, own_z, itself = count, x[i], y[i], z[i], np.uint64(i)
-        for row in range(rows):
-            low, high, key = marks[row], marks[rows + row], keys[i] + offsets[row]
-            while low < len(keys) and keys[low] < key - 1:
-                low += 1
-            while high < len(keys) and keys[high] <= key + 1:
-                high += 1
-            marks[row], marks[rows + row] = low, high
-            if count + high - low + 1 >= len(found):
-                return (count + high - low + 1) * (last - first) // (i + 1 - first) + 2  # type: ignore[no-any-return]
-            for j in range(np.uint64(low), np.uint64(high)):
-                found[np.uint64(count)] = names[j]
-                count += ((x[j] - own_x) ** 2 + (y[j] - own_y) ** 2 + (z[j] - own_z) ** 2 <= limit) & (j != itself)
-        counts[order[i] + 1] = count - begun
-    return int(count)
-
-
-def file_neighbours(order: Ints, first: int, last: int, found: Array, starts: Ints, others: Array) -> None:
-    """Move what `sweep_cells` found into the order of the objects."""
-    taken = 0
-    for i in range(first, last):
-        if order[i] < len(starts) - 1:
-            for place in range(np.uint64(starts[order[i]]), np.uint64(starts[order[i] + 1])):
-                others[place] = found[np.uint64(taken)]
-                taken += 1

@@ -260,6 +260,7 @@ class SharedClock:
         confine(tissue.v.ravel(), w.moving, w.walls, w.n)
         self.clock[TIME], self.clock[STEPS] = moment, self.clock[STEPS] + 1
         if triggered is not None:
+            tissue.space.keep_up(tissue)
             refuse_chatter(tissue, triggered, moment, self.settings.until)
             run.progress.interrupted += tissue.n - triggered.any(axis=0).sum()
         if triggered is not None or reach == self.end:
