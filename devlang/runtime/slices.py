@@ -67,7 +67,7 @@ def error_sums(
 def combine(out: Floats, w: Work, h: float, weights: Floats, count: int) -> None:
     """out = y + h Σ weights[j] k[j]. In slices, BLAS leaves the cores to `strips`."""
     factors, k = h * weights[:count], w.k[:count]
-    if k.shape[1] <= _SLICE:
+    if k.shape[1] <= _SLICE // 2:
         np.add(w.y, factors.dot(k)[: len(out)], out)
         return
     for i in each(k.shape[1]):
