@@ -24,6 +24,11 @@ def address_of(array: Any) -> int:
     return ctypes.addressof(ctypes.c_char.from_buffer(array)) if array.size else 0
 
 
+def anyone(mask: Any) -> bool:
+    """Several times quicker than `any` for a small population."""
+    return bool(np.count_nonzero(mask))
+
+
 def varies(value: Any) -> bool:
     """Whether a value is an array over the objects, rather than one for all."""
     return isinstance(value, np.ndarray) and value.ndim > 0

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from devlang.runtime.arrays import Floats, Ints, Keys
-from devlang.runtime.functions import log, turn_cosine
+from devlang.runtime.functions import fraction_of, log, turn_cosine
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -20,8 +20,7 @@ def mix(key: Any) -> Any:
 
 
 def standard_uniform(stream: Any, count: Any) -> Any:
-    """Strictly between 0 and 1, from 52 bits."""
-    return ((mix(stream + (count + np.uint64(1)) * _GOLDEN) >> np.uint64(12)) + 0.5) * 2.0**-52
+    return fraction_of(mix(stream + (count + np.uint64(1)) * _GOLDEN) >> np.uint64(12))
 
 
 def standard_normal(stream: Any, count: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from devlang.runtime.arrays import Floats, Ints, varies
+from devlang.runtime.arrays import Floats, Ints, anyone, varies
 from devlang.runtime.errors import RunError
 from devlang.runtime.functions import slack
 from devlang.runtime.sites import Lattice
@@ -64,7 +64,7 @@ def choose(tissue: Tissue, t: Any, instant: Any, first: Any) -> Choice:
                 on[rule.flag], due = eligible, tissue.v[rule.clock] <= 0
                 spent.append(Firing(number, due.nonzero()[0]))
                 # With a `tick`, it may have come due before its guards ceased to hold.
-                if (due & np.logical_not(eligible)).any():
+                if anyone(due & np.logical_not(eligible)):
                     eligible = _with_room(tissue, rule, tissue.of_kinds(rule.kinds))
                     eligible = eligible if rule.partner is None else eligible & (values[rule.partner] != 0)
                 eligible = eligible & due
@@ -109,7 +109,7 @@ def _guarded(tissue: Tissue, rule: RuleSpec, values: Floats, eligible: Any, inst
     if rule.when is not None:
         eligible = _both(eligible, values[rule.when] != 0)
     eligible = _with_room(tissue, rule, eligible)
-    if rule.strength is not None and (broken := eligible & np.isnan(values[rule.strength])).any():
+    if rule.strength is not None and anyone(broken := eligible & np.isnan(values[rule.strength])):
         who = int(broken.argmax())
         where = f"{tissue.describe(who)} at time {time_of(instant, who):g}"
         message = f"the strength of `{rule.name}` is not a number for {where}"

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from devlang.runtime.arrays import Bools, Floats, Ints
+from devlang.runtime.arrays import Bools, Floats, Ints, anyone
 from devlang.runtime.brackets import AT_GUESS, GUESS, HIGH, LEAST, LOW, SCRATCH, TOLERANCE, Narrow
 from devlang.runtime.choice import time_of
 from devlang.runtime.errors import RunError
@@ -37,7 +37,7 @@ class Course(NamedTuple):
         return cls(start, np.einsum("qj,jrn->qrn", h * dense, k))
 
     def at(self, theta: Any) -> Floats:
-        if np.any(theta > _REACH):
+        if anyone(theta > _REACH):
             # An event may lie a slack beyond a far shorter step, where the polynomial would magnify its rounding.
             within = np.minimum(theta, _REACH)
             values = self.at(within)
@@ -70,12 +70,12 @@ def locate(
     high = np.minimum(first, 1.0)
     above = atoms_at(high)
     found = changed(above, signs)
-    if (mistaken := ~found & (high < 1.0)).any():  # the targets can round differently
+    if anyone(mistaken := ~found & (high < 1.0)):  # the targets can round differently
         high = np.where(mistaken, 1.0, high)
         found = changed(above := atoms_at(high), signs)
     tolerance = (2e-15 * (t + h) + 1e-16) / h
     start = np.maximum(np.minimum(first, 1.0) - 0.25, 0.0)  # the sample before showed none
-    if found.any():
+    if anyone(found):
         low = np.where(found, start, high)
         high = _narrowed(atoms_at, signs, low, high, above, tolerance, narrow) + tolerance * found
     if jumps:
@@ -84,7 +84,7 @@ def locate(
         if (undone := changed(before := atoms_at(earlier), signs) & (earlier > start)).any():
             again = _narrowed(atoms_at, signs, np.where(undone, start, earlier), earlier, before, tolerance, narrow)
             high, found = np.where(undone, again + tolerance, high), found | undone
-    above = atoms_at(high) if found.any() else above
+    above = atoms_at(high) if anyone(found) else above
     beyond = high + slack(t + high * h) / h
     later = changed(atoms_at(beyond), side(above)) & (found | at_stop)
     return np.where(later, beyond, high), found | later
@@ -119,10 +119,10 @@ def with_full_noise(
 
 def refuse_chatter(tissue: Tissue, triggered: Bools, t: Any, span: float) -> None:
     """End the run if an object has event after event with no time between. `triggered` is [atom, object]."""
-    anyone = triggered.any(axis=0)
+    affected = triggered.any(axis=0)
     close = t - tissue.last_event <= 1e-9 * (t + 1e-3 * span)
-    tissue.flurry = np.where(anyone, (tissue.flurry + 1) * close, tissue.flurry)
-    tissue.last_event = np.where(anyone, t, tissue.last_event)
+    tissue.flurry = np.where(affected, (tissue.flurry + 1) * close, tissue.flurry)
+    tissue.last_event = np.where(affected, t, tissue.last_event)
     if tissue.flurry.max(initial=0) > MOST_FLURRY:
         who = int(tissue.flurry.argmax())
         name = tissue.spec.atom_owners[triggered[:, who].argmax()]

@@ -21,6 +21,11 @@ def positive_power(base: Any, exponent: Any) -> Any:
     return base**exponent
 
 
+def fraction_of(bits: Any) -> Any:
+    """Strictly between 0 and 1, from 52 bits."""
+    return (bits + 0.5) * 2.0**-52
+
+
 def turn_cosine(turns: Any) -> Any:
     return np.cos(2.0 * np.pi * turns)
 

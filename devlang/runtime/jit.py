@@ -25,10 +25,10 @@ _CALLED_BY_MODELS = (
 )  # fmt: skip
 # So that loops vectorise; and from `try_step` on, so that `Work` is not copied from call to call.
 _INLINED = (
-    "mix", "standard_uniform", "standard_normal", "polynomial", "positive_power", "turn_cosine", "scaled", "side",
-    "dips", "try_step", "whole_step", "step_error", "error_sums", "evaluate", "combine", "make_stage", "share_out",
-    "keeps_last_stage", "stage_time", "copy", "pieces", "combining", "evaluating", "summing", "stepping_tiles",
-    "load", "store", "step_tile", "within_reach", "gather_cells",
+    "mix", "standard_uniform", "fraction_of", "standard_normal", "polynomial", "positive_power", "turn_cosine",
+    "scaled", "side", "dips", "try_step", "whole_step", "step_error", "error_sums", "evaluate", "combine", "make_stage",
+    "share_out", "keeps_last_stage", "stage_time", "copy", "pieces", "combining", "evaluating", "summing",
+    "stepping_tiles", "load", "store", "step_tile", "within_reach", "gather_cells",
 )  # fmt: skip
 ENTRY_POINTS = (
     "advance",

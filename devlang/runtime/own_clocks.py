@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from devlang.runtime.accuracy import DIP_CAUTION, dips, growth, norm, scaled
-from devlang.runtime.arrays import Bools, Floats, Ints
+from devlang.runtime.arrays import Bools, Floats, Ints, anyone
 from devlang.runtime.breakdown import breakdown
 from devlang.runtime.census import growth_to_aim_for, stopping_time
 from devlang.runtime.errors import RunError
@@ -189,10 +189,10 @@ class OwnClocks:
             theta[events], triggered[events], values[:, events] = self.locate(lanes, w, events, h, reach == limit)
         moment = np.where(triggered, t + theta * h, reach)
         parked = ended | (good & (moment > window.end + 2 * slack(window.end)))
-        self.record(
-            lanes, w, window, h, np.where(parked, np.inf, np.where(good, moment - slack(moment), -np.inf)), ended
-        )
-        if parked.any():
+        if len(window.times):
+            before = np.where(parked, np.inf, np.where(good, moment - slack(moment), -np.inf))
+            self.record(lanes, w, window, h, before, ended)
+        if anyone(parked):
             window.parked.append(as_found.take(parked.nonzero()[0]))
         moved = good & ~parked
         if lanes.history and len(stepped := (good if window.is_last else moved).nonzero()[0]):
@@ -244,7 +244,7 @@ class OwnClocks:
             self.run.backend.gauge(system, w, 0.0, 1.0)
             error = np.maximum(error, as_error(w.doubt) * (h > settings.least_scan))
         good, stride = error <= 1, h * growth(error)
-        if (failed := ~good & ~ended & (stride < 2e-15 * lanes.origin + 1e-100)).any():
+        if anyone(failed := ~good & ~ended & (stride < 2e-15 * lanes.origin + 1e-100)):
             if lanes.spec.terms_jump or self.run.progress.atol < settings.atol:
                 raise _Stiff
             raise self.breakdown(lanes, w, h, failed)
@@ -259,14 +259,14 @@ class OwnClocks:
             good, stride = good & ~shorten, np.where(shorten, h / 2, stride)
         own["stride"], own["steps"] = np.minimum(stride, settings.longest), own["steps"] + 1
         slow = (own["steps"] % 128 == 0) & (settings.until - lanes.origin > 3000 * h)
-        if slow.any() and (lanes.spec.switches or (stiffness(w, settings.method, axis=0)[slow] > 1.5).any()):
+        if anyone(slow) and (lanes.spec.switches or (stiffness(w, settings.method, axis=0)[slow] > 1.5).any()):
             raise _Stiff
         return good  # type: ignore[no-any-return]
 
     def accept(self, lanes: Tissue, w: Work, system: Any, h: Floats, ended: Bools) -> Bools:
         """A fixed step is good if it is finite."""
         good: Bools = np.isfinite(w.trial.reshape(lanes.v.shape)).all(axis=0)  # type: ignore[assignment]
-        if (failed := ~good & ~ended).any():
+        if anyone(failed := ~good & ~ended):
             raise self.breakdown(lanes, w, h, failed)
         if lanes.spec.atoms:
             self.run.backend.screen(system, w, self.settings.method, 0.0, 1.0)
@@ -305,7 +305,7 @@ class OwnClocks:
     def record(self, lanes: Tissue, w: Work, window: _Window, h: Floats, before: Floats, ended: Bools) -> None:
         first = vars(lanes)["next_record"]
         counts = np.maximum(window.times.searchsorted(before) - first, 0)
-        if not counts.any():
+        if not anyone(counts):
             return
         window.rows += int(counts.sum())
         if window.fullness > 1:

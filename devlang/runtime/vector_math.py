@@ -56,6 +56,10 @@ def positive_power(base: float, exponent: Any) -> float:
     return where(exponent == 0.0, 1.0, exp(exponent * log(base)))  # type: ignore[no-any-return]
 
 
+def fraction_of(bits: Any) -> float:
+    return from_bits(np.int64(bits) | 1023 << 52) - (1.0 - 2.0**-53)  # type: ignore[no-any-return]
+
+
 def turn_cosine(turns: float) -> float:
     """cos 2π·turns, for turns from 0 to 1."""
     angle = 2.0 * np.pi * (abs(turns - 0.5) - 0.25)
