@@ -43,10 +43,10 @@ def circuit(genes=4, types=1, rules=1, objects=30, times=11, until=10, padding=0
     return "\n".join(lines) + "\n"
 
 
-def turnover(until):
-    return f"""type cell {{ state a }}; rule grow: cell ~> cell {{ a' += 1 - a }}
+def turnover(until=3, cells=10_000, more="", run=""):
+    return f"""type cell {{ state a }}; rule grow: cell ~> cell {{ a' += 1 - a {more} }}
     rule divide: cell -> cell, cell {{ hazard = 1 }}; rule die: cell -> nothing {{ hazard = 1 }}
-    start {{ 10000 cell }}; run {{ until = {until}; record at {until} }}"""
+    start {{ {cells} cell }}; run {{ until = {until}; record at {until} {run} }}"""
 
 
 def network(nodes):
@@ -105,6 +105,12 @@ GROWTH = {
     "rules": (lambda k: circuit(rules=20 * k), RUN),
     "objects": (lambda k: circuit(objects=20_000 * k), RUN),
     "events": (lambda k: turnover(3 * k), RUN),
+    "dividing cells, with a delay": (lambda k: turnover(cells=3000 * k, more="- delay(a, 0.5)"), RUN),
+    "dividing cells, with noise": (lambda k: turnover(cells=3000 * k, more="; noise = 0.1", run="; step = 0.01"), RUN),
+    "`expect` lines": (
+        lambda k: circuit() + "".join(f"expect level >= 0 at {j / 100}\n" for j in range(100 * k)),
+        "test m.dvl",
+    ),
     "recorded times": (lambda k: circuit(times=3000 * k), RUN),
     "data rows": (lambda k: circuit(rows=50_000 * k), "score m.dvl"),
     "file size": (lambda k: circuit(padding=5000 * k), "check m.dvl"),

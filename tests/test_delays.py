@@ -1,6 +1,7 @@
 """Delays, against closed forms."""
 
 import math
+import runpy
 
 import numpy as np
 import pytest
@@ -121,3 +122,20 @@ def test_a_past_that_events_cut_too_finely_is_refused(monkeypatch):
     monkeypatch.setattr("devlang.runtime.shared_clock.MOST_HISTORY", 10_000)
     with pytest.raises(devlang.ModelError, match="tick"):
         final(SAWTOOTH.format(n=9, more=TIES["coupled"]))
+
+
+@pytest.mark.parametrize("target", ["numpy", "numba"])
+@pytest.mark.parametrize("ties", ["apart", "coupled"])
+def test_an_emitted_module_has_the_same_past(ties, target, tmp_path):
+    model = devlang.loads(SAWTOOTH.format(n=9, more=TIES[ties]))
+    (path := tmp_path / "emitted.py").write_text(model.compile(target), encoding="utf-8")
+    found = runpy.run_path(str(path))["simulate"]()
+    np.testing.assert_allclose(found["sum"], model.simulate(backend="numpy").to_pandas()["sum"], atol=1e-8)
+
+
+def test_a_recorded_let_reads_each_objects_own_past(backend):
+    text = SAWTOOTH.format(n=9, more="").replace("high, fast }", "high, fast; let echo = delay(a, 0.7) }")
+    frame = devlang.loads(text).simulate(backend=backend, columns=["echo"]).to_pandas()
+    cells = frame[(frame["type"] == "c") & (frame["time"] > 1)]
+    expected = [teeth(first, time - 0.7)[-1] for first, time in zip(cells["first"], cells["time"], strict=True)]
+    np.testing.assert_allclose(cells["echo"], expected, atol=1e-8)

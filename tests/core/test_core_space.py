@@ -172,6 +172,17 @@ def test_neighbours_of_moving_objects_equal_brute_force(space, target):
         np.testing.assert_allclose(frame.columns["s"], np.where(apart <= 1.5, 2 - apart, 0) @ frame.columns["b"])
 
 
+@pytest.mark.parametrize("space", FREE)
+def test_neighbours_in_a_crowd_equal_brute_force(space, backend):
+    text = f"""space {space}
+    coupling contact = 1 within 1.5
+    type c {{ state b; let s = sum(c.b) }}
+    start {{ 900 c {{ b = uniform(0, 9); {scattered(len(FREE[space]))} }} }}
+    run {{ until = 0 }}"""
+    columns = simulate(text, backend, columns=["s"]).final.columns
+    np.testing.assert_allclose(columns["s"], (distances(points(columns), FREE[space]) <= 1.5) @ columns["b"])
+
+
 def test_neighbours_in_clusters_that_are_far_apart(backend):
     text = """space free(3)
     coupling contact = 1 within 1
