@@ -146,7 +146,7 @@ class _Search:
 
 def _shrunk(symbolic: Symbolic) -> Generator[None, None, tuple[Bdd, bool]]:
     """A set that has every cycle, and whether it has nothing else. It stops short where the BDDs grow too dear."""
-    from devlang.networks.symbolic import Stepper, TooLargeError
+    from devlang.networks.symbolic import SLOWNESS, Stepper, TooLargeError
 
     states = symbolic.manager.true
     # What drives a part of the network is on its cycles before that part is taken in.
@@ -156,7 +156,7 @@ def _shrunk(symbolic: Symbolic) -> Generator[None, None, tuple[Bdd, bool]]:
             before, count = states, _funnelled(symbolic, states)
             try:
                 for states in stepper.stages(before):
-                    if count and states.dag_size > max(_CHEAP_VERTICES, count / _STATES_A_VERTEX):
+                    if count and SLOWNESS * states.dag_size > max(_CHEAP_VERTICES, count / _STATES_A_VERTEX):
                         return before, False
                     yield
             except TooLargeError:

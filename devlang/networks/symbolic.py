@@ -6,24 +6,27 @@ import contextlib
 import copy
 import functools
 import operator
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from devlang.diagnostics import Diagnostic, ModelError
 from devlang.networks.dynamics import Dynamics, bit_of
 from devlang.networks.ordering import narrow_order
+from devlang.networks.plain_bdds import plain_manager
 from devlang.networks.state_sets import StateSet
 
 try:
-    from dd import cudd as library
-except ImportError:  # dd's wheels have CUDD only for Linux
-    from dd import autoref as library
+    from dd import cudd
+except ImportError:
+    cudd = None
 
 Bdd = Any
-_CUDD = library.__name__.endswith("cudd")
+_CUDD = cudd is not None
 
 MOST_BITS = 20_000
-MOST_VERTICES = 3_000_000
+MOST_VERTICES = 3_000_000 if _CUDD else 500_000
+SLOWNESS = 1 if _CUDD else 30  # about how much longer a vertex takes than in CUDD
 _MOST_BYTES = 2 * 10**9
 _MOST_SIFTED = 30_000  # vertices; past this, sifting takes longer than it saves
 _CLUSTER = 100  # vertices in one part of the transition relation
@@ -37,8 +40,16 @@ class TooLargeError(ModelError):
 def _within_memory() -> Iterator[None]:
     try:
         yield
-    except (ValueError, RuntimeError, AssertionError) as error:  # how dd says that CUDD has reached its limit
+    except (ValueError, RuntimeError, AssertionError) as error:  # how dd says that it has reached its limit
         raise _too_large() from error
+
+
+def _bounded_manager(variables: int) -> Any:
+    if not _CUDD:
+        return plain_manager(variables, 4 * MOST_VERTICES)
+    manager = cudd.BDD()
+    manager.configure(reordering=False, max_memory=_MOST_BYTES)
+    return manager
 
 
 class Symbolic:
@@ -50,8 +61,7 @@ class Symbolic:
         if dynamics.width > MOST_BITS:
             message = f"this network is over the limit of {MOST_BITS:,} bits for work on BDDs"
             raise TooLargeError(Diagnostic(None, message, "make it smaller"))
-        self.manager = manager = library.BDD()
-        manager.configure(reordering=False, **({"max_memory": _MOST_BYTES} if _CUDD else {}))
+        self.manager = manager = _bounded_manager(2 * dynamics.width)
         owners = [number for number, group in enumerate(self.groups) for _ in group]
         reads = [{owners[read] for bit in group for read in dynamics.supports[bit]} for group in self.groups]
         links = [own | {number} for number, own in enumerate(reads)] if sifting else reads
@@ -150,7 +160,7 @@ class Stepper:
         """The work in slices, of which the last is the set of successors."""
         for part, finished in zip(self.parts, self.finished, strict=True):
             with _within_memory():
-                states = library.and_exists(states, part, finished) if _CUDD else (states & part).exist(*finished)
+                states = cudd.and_exists(states, part, finished) if _CUDD else (states & part).exist(*finished)
             yield bounded(states)
         yield self.manager.let(self.renaming, states)
 
@@ -162,6 +172,8 @@ def bounded(states: Bdd) -> Bdd:
     size = states.dag_size
     if size > MOST_VERTICES:
         raise _too_large()
+    if not _CUDD and len(states.bdd) > 2 * MOST_VERTICES:
+        states.bdd.collect_garbage()
     if size > _MOST_SIFTED:
         states.bdd.configure(reordering=False)
     return states

@@ -1,5 +1,6 @@
 import itertools
 import json
+import functools
 import subprocess
 import sys
 
@@ -93,6 +94,26 @@ def test_sets_that_outgrow_their_bdds_are_refused(monkeypatch):
     network = devlang.loads("network net = random(n = 60, k = 3, seed = 1)").network()
     with pytest.raises(devlang.ModelError, match="--depth"):
         network.subtree(network.trace("0" * 60, 30)[-1])
+
+
+def test_a_network_is_still_right_after_a_refusal(monkeypatch):
+    text = "network net = random(n = 60, k = 3, seed = 1)"
+    network = devlang.loads(text).network()
+    state = network.trace("0" * 60, 30)[-1]
+    expected = devlang.loads(text).network().preimages(state).count
+    monkeypatch.setattr(symbolic, "MOST_VERTICES", 20_000)
+    with pytest.raises(devlang.ModelError, match="--depth"):
+        functools.reduce(lambda states, _: network.symbolic.before(states), range(9), network.symbolic.bits[0])
+    assert network.preimages(state).count == expected > 0
+
+
+def test_preimages_in_a_ring_of_thousands_of_nodes():
+    ring = "; ".join(f"node g{k} = g{k - 1} and g{k}" for k in range(1, 3000))
+    network = devlang.loads(f"network n {{ node g0 = g2999 and g0; {ring} }}").network()
+    before, lucas = 2, 1
+    for _ in range(2999):
+        before, lucas = lucas, before + lucas
+    assert network.preimages("0" * 3000).count == lucas  # the rings with no two neighbours on
 
 
 def test_without_cudd(examples):
