@@ -23,7 +23,7 @@ def cache_folder() -> Path:
         folder = Path(os.environ.get("DEVLANG_CACHE") or Path(home, "devlang"))
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         folder = Path(tempfile.mkdtemp(prefix="devlang-"))
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder

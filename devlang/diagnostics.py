@@ -1,7 +1,5 @@
 """Places in a user's files, and what devlang says about them."""
 
-from __future__ import annotations
-
 import bisect
 import re
 from collections.abc import Iterable

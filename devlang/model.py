@@ -1,7 +1,5 @@
 """The public face of a model. Each stage is imported by the method that needs it, so that start-up is short."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property

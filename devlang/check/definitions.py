@@ -4,7 +4,6 @@ import graphlib
 import math
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
-from typing import TypeVar
 
 from devlang.check.constants import evaluate
 from devlang.check.context import Context
@@ -22,8 +21,6 @@ from devlang.syntax.tree import quoted
 MOST_EXPANDED = 20_000
 MOST_CHAINED = 200
 MOST_NESTED_FUNCS = 20
-
-_Key = TypeVar("_Key", bound=Hashable)
 
 
 def check_params(context: Context) -> None:
@@ -160,12 +157,12 @@ def check_formulas(model: Model, report: Report) -> None:
             return
 
 
-def _in_order(
-    report: Report, reads: Mapping[_Key, Iterable[_Key]], places: Mapping[_Key, tuple[str, Span]], cure: str
-) -> list[_Key]:
+def _in_order[Key: Hashable](
+    report: Report, reads: Mapping[Key, Iterable[Key]], places: Mapping[Key, tuple[str, Span]], cure: str
+) -> list[Key]:
     """Each key after those that it reads. A circle is reported, and its members are left out."""
     graph = dict(reads)
-    broken: set[_Key] = set()
+    broken: set[Key] = set()
     while True:
         try:
             return [key for key in graphlib.TopologicalSorter(graph).static_order() if key not in broken]

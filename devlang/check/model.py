@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 from devlang.check import definitions, experiments, grammar, space, types
 from devlang.check.context import Context
@@ -17,14 +16,12 @@ from devlang.diagnostics import ModelError, Source
 from devlang.ir.model import Model
 from devlang.syntax.tree import Node
 
-_Record = TypeVar("_Record")
-
 
 def check(source: Source) -> Model:
     report = Report()
     context = Context(gather(source, report), report)
 
-    def each(kind: str, check_one: Callable[[Context, Node], _Record | None]) -> dict[str, _Record]:
+    def each[Record](kind: str, check_one: Callable[[Context, Node], Record | None]) -> dict[str, Record]:
         checked = {name: check_one(context, node) for name, node in context.declared.of(kind).items()}
         # What a faulty declaration would have defined is not reported missing.
         report.lost.update(name for name, record in checked.items() if record is None)

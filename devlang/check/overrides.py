@@ -38,5 +38,5 @@ def _number(address: str, value: Any) -> float:
         return number_of(value, origin)
     try:
         return float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise fault(origin, f"this `{type(value).__name__}` is not a number", "give one number") from None

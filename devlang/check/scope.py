@@ -19,7 +19,7 @@ class Scope:
     subject: str | None = None
     arguments: tuple[str, ...] = ()
     owner: str = ""  # the rule or force whose `lets` these are
-    lets: Mapping[str, "LetUse"] = field(default_factory=dict)
+    lets: Mapping[str, LetUse] = field(default_factory=dict)
     partner: str | None = None
     alias: str | None = None
     coupling: str = "contact"

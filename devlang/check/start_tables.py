@@ -72,6 +72,6 @@ def _refuse_other_types(context: Context, table: Table, made: str) -> None:
 
 def _refuse_counting_from_one(table: Table, index: Floats, edges: Data) -> None:
     nodes = int(edges.values[:2].max()) + 1
-    if (index.min(), index.max(), len(index)) == (1, nodes, nodes):
+    if index.min() == 1 and index.max() == len(index) == nodes:
         message = f"`index` runs from 1 to {nodes}, and the graph's nodes from 0 to {nodes - 1}"
         raise table.fault(int(index.argmax()), table.columns["index"], message, "subtract 1 from each `index`")

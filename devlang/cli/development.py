@@ -132,7 +132,7 @@ def run(
         _summarise(result)
 
 
-def _summarise(result: "Result") -> None:
+def _summarise(result: Result) -> None:
     import numpy as np
     from rich.console import Console
     from rich.table import Table

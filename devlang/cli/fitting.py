@@ -165,7 +165,7 @@ def sweep(
     draw(result)
 
 
-def _axis(text: str) -> tuple[str, "Values"]:
+def _axis(text: str) -> tuple[str, Values]:
     from devlang.fitting.design import Range
 
     address, _, values = text.rpartition("=")
@@ -179,7 +179,7 @@ def _axis(text: str) -> tuple[str, "Values"]:
 
 
 def _check_outputs(
-    model: "Model",
+    model: Model,
     output: Path | None,
     tables: dict[str, Path | None],
     plot: Path | None,
@@ -201,14 +201,14 @@ def _tell(notes: Iterable[str]) -> None:
         print(f"note: {note}", file=sys.stderr)
 
 
-def _costs(result: "Score") -> str:
+def _costs(result: Score) -> str:
     return (
         f"cost {result.cost:.9g} = residual {result.residual:.9g} + penalty {result.penalty:.9g}\n"
         f"rms {result.rms:.6g} over {result.points:,} points"
     )
 
 
-def _summarise(result: "FitResult") -> None:
+def _summarise(result: FitResult) -> None:
     rows = [["", "value", "error", "95% interval", "same sign", ""]]
     for e in result.fitted:
         interval = f"{e.interval[0]:.4g} .. {e.interval[1]:.4g}" if e.interval else ""
@@ -219,5 +219,5 @@ def _summarise(result: "FitResult") -> None:
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     widths = [max(map(len, column)) for column in columns]
     for row in zip(*columns, strict=True):
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  ".join(map(str.ljust, row, widths, strict=False)).rstrip())
     print(f"\n{_costs(result)}\n{result.starts} starts: {result.good} near the best, {result.failed} failed")

@@ -1,7 +1,5 @@
 """Prints the results of network commands, as text or as JSON. Long lists are written as they are made."""
 
-from __future__ import annotations
-
 import itertools
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -56,7 +54,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]], total: int, 
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     widths[-1] = 0
     if total:
-        lines("  ".join(map(str.rjust, row, widths)).rstrip() for row in cells)
+        lines("  ".join(map(str.rjust, row, widths, strict=False)).rstrip() for row in cells)
     if total >= len(cells):
         print(f"… and {total - len(cells) + 1:,} more, which --all or --json gives")
 

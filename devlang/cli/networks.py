@@ -52,7 +52,7 @@ AllOption = Annotated[bool, typer.Option("--all", help="Print every row and stat
 
 def opened_network(
     file: Path, name: str | None, settings: list[str] | None, variants: list[str] | None, inputs: int | None = None
-) -> "Network":
+) -> Network:
     """Load a network, and show what it leaves out."""
     sys.set_int_max_str_digits(0)  # a count of states has about a digit for every three nodes
     model = opened(file)

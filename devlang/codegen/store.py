@@ -32,7 +32,7 @@ def cached_source(name: str, make: Callable[[], str]) -> str:
         check, _, text = path.read_text(encoding="utf-8").partition("\n")
         if check == f"# {digest(text)}":
             return text
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         pass
     text = make()
     try:

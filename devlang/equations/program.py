@@ -4,8 +4,6 @@ A program is a list of statements over the whole population. A variable has a va
 one has `width` of them, one for each gene, so that eq. 10 stays a few lines however many genes there are.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any

@@ -342,7 +342,7 @@ class _Derivation:
             counter=layout.counters.get(name),
             draws_to_choose=layout.draws(*choosing(rule)),
             partner=found.row("partner", name),
-            outputs=tuple(map(OutputSpec, kinds, attachments)),
+            outputs=tuple(map(OutputSpec, kinds, attachments, strict=True)),
             heir=heir,
             outcome=outcome,
             local=layout.local(*acting(rule)),

@@ -44,7 +44,7 @@ class Cost:
         self.data = np.concatenate([comparison.data for comparison in self.comparisons])
         self.weights = np.concatenate([comparison.weights for comparison in self.comparisons])
 
-    def under(self, options: Options) -> "Cost":
+    def under(self, options: Options) -> Cost:
         """The cost for other options. It keeps what this one has matched, if the runs are of the same variants."""
         if options == self.options:
             return self

@@ -93,7 +93,7 @@ def _checked(address: str, values: Values) -> Range | Floats:
         return values
     try:
         listed = np.array(list(values), float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         listed = np.empty(0)
     if listed.ndim != 1 or not len(listed):
         raise fault(None, f"`{address}` has no values to sweep over", "give a list of numbers, or a `Range`")

@@ -29,7 +29,7 @@ _LIKELY_REPEATS = 20
 
 
 class _Reader(Recorder):
-    def __init__(self, experiment: "Experiment", layers: int) -> None:
+    def __init__(self, experiment: Experiment, layers: int) -> None:
         super().__init__(experiment.spec, experiment.times, extras=experiment.extras)
         self.comparisons = experiment.comparisons
         self.found = [np.empty((layers, len(comparison.data))) for comparison in self.comparisons]
@@ -57,7 +57,7 @@ class Experiment:
         self.extras = ["lineage"] * any("lineage" in file.keys for file in files)
         self.spent = 0.0
 
-    def under(self, options: Options) -> "Experiment":
+    def under(self, options: Options) -> Experiment:
         twin = copy(self)
         twin.options = replace(options, variants=self.options.variants)
         return twin

@@ -1,7 +1,5 @@
 """A whole fit: search, polish the best, bootstrap, and write the values into the model."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """What `score`, `fit` and `sweep` return."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial

@@ -123,7 +123,7 @@ def _table(entries: Mapping[str, float], indent: str) -> str:
     columns = list(dict.fromkeys(column for row in rows.values() for column in row))
     cells = [["", *columns], *([target, *(row.get(c, "") for c in columns)] for target, row in rows.items())]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return f"\n{indent}".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in cells)
+    return f"\n{indent}".join(f"| {' | '.join(map(str.ljust, line, widths, strict=False))} |" for line in cells)
 
 
 def _appended(owner: Node, statements: list[str]) -> _Edit:

@@ -9,7 +9,7 @@ import networkx as nx
 from devlang.formats.xml_text import xml_characters
 
 
-def _numbered(graph: "nx.DiGraph[Any]") -> "nx.DiGraph[Any]":
+def _numbered(graph: nx.DiGraph[Any]) -> nx.DiGraph[Any]:
     numbered = type(graph)()
     ids = {node: f"n{number}" for number, node in enumerate(graph)}
     for node, data in graph.nodes(data=True):
@@ -19,11 +19,11 @@ def _numbered(graph: "nx.DiGraph[Any]") -> "nx.DiGraph[Any]":
     return numbered
 
 
-def write_graphml(graph: "nx.DiGraph[Any]", path: Path) -> None:
+def write_graphml(graph: nx.DiGraph[Any], path: Path) -> None:
     nx.write_graphml_xml(_numbered(graph), path, named_key_ids=True)
 
 
-def write_dot(graph: "nx.DiGraph[Any]", path: Path) -> None:
+def write_dot(graph: nx.DiGraph[Any], path: Path) -> None:
     numbered = _numbered(graph)
     lines = [f"  {node}{_attributes(data)};" for node, data in numbered.nodes(data=True)]
     for start, end, data in numbered.edges(data=True):

@@ -26,10 +26,10 @@ class _Element:
     attributes: dict[str, str]
     line: int
     column: int
-    children: list["_Element"] = field(default_factory=list)
+    children: list[_Element] = field(default_factory=list)
     text: str = ""
 
-    def within(self, *path: str) -> Iterator["_Element"]:
+    def within(self, *path: str) -> Iterator[_Element]:
         for child in self.children:
             if child.tag == path[0]:
                 yield from child.within(*path[1:]) if path[1:] else [child]

@@ -1,7 +1,5 @@
 """Expressions with every name resolved."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal

@@ -4,8 +4,6 @@ Every constant that a model gives, from a connection to the end time, is a `Defi
 name it by its address. So a record's `repr` is its structure alone: numbers, tables and places are left out.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property

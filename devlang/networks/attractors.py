@@ -1,13 +1,11 @@
 """A network's attractors, found without its field."""
 
-from __future__ import annotations
-
 import collections
 import contextlib
 import time as clock
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -24,7 +22,6 @@ if TYPE_CHECKING:
     from devlang.networks.network import Network
 
 Update = Literal["sync", "async"]
-Item = TypeVar("Item")
 
 MOST_SAMPLED, MOST_SAMPLED_STEPS = 10_000_000, 2**18
 _SAMPLED_AT_ONCE = 2**12
@@ -172,7 +169,7 @@ def deadline_after(seconds: float | None) -> float | None:
     return None if seconds is None else clock.monotonic() + seconds
 
 
-def _gather(
+def _gather[Item](
     deadline: float | None, limit: int, method: Callable[..., Iterator[list[Item]]], *arguments: Any
 ) -> tuple[list[Item], str]:
     """What a search finds, and why it stopped if it did not finish."""

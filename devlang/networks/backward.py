@@ -1,7 +1,5 @@
 """Runs a network backwards: pre-images, subtrees and single basins, without testing the state space."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field

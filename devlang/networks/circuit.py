@@ -80,7 +80,7 @@ class Circuit:
         """The variables that these literals read, as literals."""
         return [2 * gate for gate in self.cone(literals) if not self.gates[gate]]
 
-    def copy(self, source: "Circuit", literals: Sequence[int], variables: Mapping[int, int]) -> list[int]:
+    def copy(self, source: Circuit, literals: Sequence[int], variables: Mapping[int, int]) -> list[int]:
         """Literals of `source` built here, with its variables replaced; one that is not given stays as it is."""
         built = {0: FALSE}
         for gate in source.cone(literals):

@@ -10,11 +10,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from devlang.diagnostics import fault
-
-Item = TypeVar("Item")
 
 # The path is handed over first, so that the process finds the same devlang as this one did.
 _START = f"import pickle, sys; sys.path = pickle.load(sys.stdin.buffer); from {__name__} import serve; serve()"
@@ -24,9 +22,7 @@ class OutOfTimeError(Exception):
     pass
 
 
-def until(
-    deadline: float | None, search: Callable[..., Iterator[Item]], *arguments: Any
-) -> Generator[Item, None, None]:
+def until[Item](deadline: float | None, search: Callable[..., Iterator[Item]], *arguments: Any) -> Generator[Item]:
     """What `search(*arguments)` yields before `time.monotonic()` reaches the deadline."""
     if deadline is None:
         yield from search(*arguments)

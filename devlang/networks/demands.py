@@ -1,7 +1,5 @@
 """What a network is asked to learn."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 

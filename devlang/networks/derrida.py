@@ -1,7 +1,5 @@
 """The Derrida curve: how far apart two states are after one step, on average, by how far apart they began."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """What `compile` writes for a network: Wuensche's table, and a module that runs without devlang."""
 
-from __future__ import annotations
-
 import csv
 import hashlib
 import io

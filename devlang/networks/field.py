@@ -1,7 +1,5 @@
 """The basin of attraction field: every attractor, and all the states that flow to each (Wuensche's Figure 2)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

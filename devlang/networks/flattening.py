@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from devlang.diagnostics import Span, fault
 from devlang.ir.expressions import Apply, Call, Expression, Name, Number, Parameter
@@ -11,24 +10,22 @@ from devlang.ir.network import Postfix, Step
 
 MOST_STEPS = 2_000_000
 
-Place = TypeVar("Place")
-
 
 @dataclass(frozen=True)
-class Expansion(Generic[Place]):
+class Expansion[Place]:
     """What a name or an aggregate stands for: nodes, steps, and expressions at places, in postfix order."""
 
-    parts: Sequence["int | Step | At[Place]"]
+    parts: Sequence[int | Step | At[Place]]
 
 
 @dataclass(frozen=True)
-class At(Generic[Place]):
+class At[Place]:
     expression: Expression
     place: Place
-    arguments: Mapping[str, "At[Place]"] | None = None
+    arguments: Mapping[str, At[Place]] | None = None
 
 
-def flatten(
+def flatten[Place](
     expression: Expression,
     place: Place,
     meaning: Callable[[Expression, Place], Expansion[Place]],

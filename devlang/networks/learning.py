@@ -1,7 +1,5 @@
 """Teaches a network new transitions, and reports what else that changed (Wuensche's Figures 4 to 6)."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -48,7 +46,13 @@ class Learning(Pictured):
         for old, new in zip(self.before.nodes, self.network.nodes, strict=True):
             if old != new:
                 a, b = (Rule(node, levels).table() for node in (old, new))
-                entries = sum(map(int.__ne__, a.entries, b.entries)) if a and b else 0 if old.rule == new.rule else None
+                entries = (
+                    sum(map(int.__ne__, a.entries, b.entries, strict=False))
+                    if a and b
+                    else 0
+                    if old.rule == new.rule
+                    else None
+                )
                 moves = [(names[i], names[j]) for i, j in zip(old.wiring, new.wiring, strict=True) if i != j]
                 changes.append(Change(old.name, entries, moves))
         return changes

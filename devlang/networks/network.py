@@ -1,7 +1,5 @@
 """The public face of a discrete network. Each method imports what it needs, so that start-up is short."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

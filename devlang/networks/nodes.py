@@ -21,7 +21,7 @@ class Node:
     def is_input(self) -> bool:
         return self.held and bool(self.wiring)
 
-    def clamped(self, value: int) -> "Node":
+    def clamped(self, value: int) -> Node:
         return replace(self, wiring=(), rule=Table(bytes([value])), held=True)
 
 

@@ -1,7 +1,5 @@
 """Learning that looks more than one step ahead: the network's tables and wires are a SAT solver's unknowns."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
@@ -108,7 +106,7 @@ class _UnknownNetwork:
         for node, table, wires in zip(self.network.nodes, self.tables, self.wires, strict=True):
             inputs = [
                 [
-                    circuit.any(map(circuit.both, options.values(), column))
+                    circuit.any(map(circuit.both, options.values(), column, strict=False))
                     for column in zip(*(state[source] for source in options), strict=True)
                 ]
                 for options in wires

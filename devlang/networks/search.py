@@ -6,8 +6,6 @@ stepping the set of all states on BDDs, until only the cycles are left, often do
 BDDs grow too large, but the states that are left are some billions, `funnel` runs them all forward.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 import time

@@ -1,7 +1,5 @@
 """What a change of a network does to the rest of its field."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """One network's figures, as a row in a table of many."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING
 

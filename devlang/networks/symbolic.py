@@ -1,12 +1,9 @@
 """A network's rules as BDDs, on which sets of states are stepped forwards and backwards."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import functools
 import operator
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Where a picture goes, and how a call is matched to the function that paints it."""
 
-from __future__ import annotations
-
 import inspect
 import math
 import textwrap

@@ -1,7 +1,5 @@
 """The pictures of a run, and which of them suits it."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from devlang.diagnostics import fault

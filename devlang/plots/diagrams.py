@@ -1,7 +1,5 @@
 """Who regulates whom: as a signed graph on a circle, and as a matrix."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple

@@ -1,7 +1,5 @@
 """The lineage tree: a line for each object's life, coloured by its type."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Draws a model: runs it, or builds its network, as far as the kind of picture needs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 

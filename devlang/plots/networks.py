@@ -1,7 +1,5 @@
 """Pictures of a discrete network, and of what was computed from it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

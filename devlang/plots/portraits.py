@@ -95,7 +95,7 @@ class Portrait:
         if labels and known(labels, ("binary", "decimal"), "kind of labels") == "binary":
             self.texts = self.states
         elif labels:
-            self.texts = [str(sum(map(int.__mul__, map(int, s), space.weights))) for s in self.states]
+            self.texts = [str(sum(map(int.__mul__, map(int, s), space.weights, strict=True))) for s in self.states]
         self.label_size = np.array([0.64 * max(map(len, self.texts), default=0) + 0.7, 1.6]) * _LABEL_POINTS / 72
 
     def inches(self) -> tuple[float, float]:

@@ -1,7 +1,5 @@
 """A run as pictures need it, whether it was just computed or read from a file."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

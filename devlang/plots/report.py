@@ -1,7 +1,5 @@
 """A model as one web page that needs nothing else, and as its equations in a notebook."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import io

@@ -1,7 +1,5 @@
 """Reads a saved trajectory, so that it can be drawn without running again."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path

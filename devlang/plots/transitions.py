@@ -1,7 +1,5 @@
 """The states of a basin or subtree as a forest: all of them, or whole paths from a sample where they are too many."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple

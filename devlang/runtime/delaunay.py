@@ -49,7 +49,7 @@ def _flattened(points: Floats) -> Floats:
     """[point, axis], about their centre. Points on a line or in a plane are put in its axes."""
     centred = (points - points.mean(axis=1, keepdims=True)).T
     extents, axes = np.linalg.eigh(centred.T @ centred)
-    return centred @ axes[:, extents >= 1e-14 * extents[-1] if extents[-1] else [0]]  # type: ignore[no-any-return]
+    return centred @ axes[:, extents >= 1e-14 * extents[-1] if extents[-1] else [0]]
 
 
 def _patches(points: Floats) -> list[_Patch]:

@@ -27,7 +27,7 @@ class Course(NamedTuple):
     coefficients: Floats
 
     @classmethod
-    def of(cls, w: Work, method: Method, h: float, objects: Ints | None = None) -> "Course":
+    def of(cls, w: Work, method: Method, h: float, objects: Ints | None = None) -> Course:
         used = method.stages - (not method.adaptive)
         start, k = w.y.reshape(-1, w.n), stages_of(w)[:used].reshape(used, -1, w.n)
         if objects is not None:

@@ -36,7 +36,7 @@ class _Fading:
     mean_gain: Floats
 
     @classmethod
-    def over(cls, rates: Floats, h: float) -> "_Fading":
+    def over(cls, rates: Floats, h: float) -> _Fading:
         z = rates * h
         small, lost = z < 1e-4, np.expm1(-z)
         first = np.where(small, 1 - z / 2 + z * z / 6, -lost / z)
@@ -284,7 +284,7 @@ class Fields:
         if mesh.held:
             return damped
         weights = np.abs(damped)  # in a closed space the total stays exactly as the objects left it
-        return damped + weights * (  # type: ignore[no-any-return]
+        return damped + weights * (
             ((level - damped) * mesh.volumes).sum() / max((weights * mesh.volumes).sum(), 1e-300)
         )
 

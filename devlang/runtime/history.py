@@ -59,13 +59,13 @@ class History:
     taken: int  # the columns given out, to the dead too
 
     @classmethod
-    def starting(cls, values: Floats) -> "History":
+    def starting(cls, values: Floats) -> History:
         polynomial = np.zeros((1, TERMS, *values.shape))
         polynomial[0, 0] = values
         return cls(np.ones(1, np.int64), np.array([[[-1.0, 1.0, 0.0]]]), polynomial, values.shape[1])
 
     @classmethod
-    def restored(cls, used: Ints, times: Floats, values: Floats) -> "History":
+    def restored(cls, used: Ints, times: Floats, values: Floats) -> History:
         history = cls(used, times, values, values.shape[-1])
         history._enlarge(times.shape[1], max(len(times), values.shape[-1]))
         return history
@@ -123,7 +123,7 @@ class History:
         times[:, :kept], self.used[:] = self.times[:, first:used], kept
         self.times, self.values = times, values
 
-    def of(self, columns: Ints, oldest: Any, apart: bool = False) -> "History":
+    def of(self, columns: Ints, oldest: Any, apart: bool = False) -> History:
         """A copy of what some objects still need, in their order. A short lane repeats its first step."""
         lanes = columns if self.apart and len(columns) else np.zeros(1, np.int64)
         used, first = self.used[lanes], self._slots(lanes, BEGAN, oldest)
@@ -135,7 +135,7 @@ class History:
         copy.values[:kept, ..., :n] = self.values[slots, :, :, columns].transpose(0, 2, 3, 1)
         return copy
 
-    def _blank(self, slots: int, columns: int, apart: bool) -> "History":
+    def _blank(self, slots: int, columns: int, apart: bool) -> History:
         lanes, values = columns if apart else 1, np.empty((slots, *self.values.shape[1:3], columns))
         return History(np.zeros(lanes, np.int64), np.full((lanes, slots, 3), np.inf), values, 0)
 
@@ -167,7 +167,7 @@ class History:
         """On their own clocks, a step for each of some objects: `times[entry]` and `polynomials[power, state]`."""
         slots = self.used[columns]
         if (needed := slots.max(initial=0) + 2) > len(self.values):
-            self._enlarge(needed + needed // 2, self.values.shape[-1])
+            self._enlarge(int(needed + needed // 2), self.values.shape[-1])
         self.used[columns], self.times[columns, slots] = slots + 1, times.T
         self.values[slots, : len(polynomials), :, columns] = polynomials.transpose(2, 0, 1)
         self.values[slots, len(polynomials) :, :, columns] = 0.0

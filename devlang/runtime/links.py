@@ -19,7 +19,7 @@ class Links:
         self.pair_weights = weights
 
     @classmethod
-    def of_pairs(cls, n: int, owners: Array, others: Array, weights: Floats | None = None) -> "Links":
+    def of_pairs(cls, n: int, owners: Array, others: Array, weights: Floats | None = None) -> Links:
         keys = owners.astype(np.int64) << 32 | others
         starts = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=n))])
         return Links(starts, np.sort(keys).astype(np.int32), None if weights is None else weights[keys.argsort()])
@@ -83,12 +83,12 @@ class Stencil(Links):
     def weights(self) -> Floats | None:
         return self.slot_weights
 
-    def weighted(self, weights: Floats) -> "Stencil":
+    def weighted(self, weights: Floats) -> Stencil:
         twin = type(self)(self.table, weights)
         vars(twin).update(runs=self.runs, first_runs=self.first_runs)
         return twin
 
-    def between(self, objects: slice) -> "Stencil":
+    def between(self, objects: slice) -> Stencil:
         """Of some objects; those at the ends lose their neighbours outside."""
         table, own = self.table[:, objects] - objects.start, np.arange(objects.stop - objects.start)
         weights = None if self.slot_weights is None else self.slot_weights[:, objects]

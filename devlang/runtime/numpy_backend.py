@@ -60,6 +60,6 @@ class Backend:
         listed = 10 * tissue.n * bool(tissue.spec.space.reaches)
         return self.seconds[0] + self.seconds[1] * (tissue.v.size + listed)
 
-    def suited(self, tissue: Tissue, steps: float, spent: float) -> "Backend":
+    def suited(self, tissue: Tissue, steps: float, spent: float) -> Backend:
         """The target to go on with, given the steps that seem to be left and the seconds of work so far."""
         return self

@@ -158,7 +158,7 @@ class OwnSteps:
 
     def accept(self, lanes: Tissue, w: Work, system: Any, h: Floats, ended: Bools) -> Bools:
         """A fixed step is good if it is finite."""
-        good: Bools = np.isfinite(w.trial.reshape(lanes.v.shape)).all(axis=0)  # type: ignore[assignment]
+        good: Bools = np.isfinite(w.trial.reshape(lanes.v.shape)).all(axis=0)
         if anyone(failed := ~good & ~ended):
             raise self.breakdown(lanes, w, h, failed)
         if lanes.spec.atoms:

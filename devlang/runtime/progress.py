@@ -50,7 +50,7 @@ class Run:
     progress: Progress = field(default_factory=Progress)
     fields: Fields | None = None
     scene: Scene | None = None  # the last instant, where instants can be repeated from run to run
-    pause: Callable[["Run"], None] | None = None
+    pause: Callable[[Run], None] | None = None
 
     def reconsider(self, steps_left: float) -> None:
         self.backend = self.backend.suited(self.tissue, steps_left, self.progress.spent)

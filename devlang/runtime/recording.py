@@ -33,7 +33,7 @@ class Frames(NamedTuple):
     measures: Floats  # [time, measure]
     fields: dict[str, Floats]  # each [time, mesh point along x, …]
 
-    def only(self, chosen: Array | slice) -> "Frames":
+    def only(self, chosen: Array | slice) -> Frames:
         """Some of the times."""
         return Frames(
             self.times[chosen],

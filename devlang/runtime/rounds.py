@@ -50,7 +50,7 @@ def settle(
     instant: Any,
     fresh: Any,
     registry: Registry,
-    after_round: Callable[["Round", Tissue], None] | None = None,
+    after_round: Callable[[Round, Tissue], None] | None = None,
 ) -> Tissue:
     """Play an instant's rounds. `t` is the time at which the events have just happened, within the slack of
     the `instant` that they are said to; `fresh` is False for those that have had a round in it already."""

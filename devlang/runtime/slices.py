@@ -5,7 +5,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from devlang.runtime.arrays import Floats
 from devlang.runtime.work import Share, Work
 
 _SLICE = 2**14
-_Rest = ParamSpec("_Rest")
 
 
 def each(n: int) -> Any:
@@ -21,7 +20,7 @@ def each(n: int) -> Any:
     return (slice(0, n),) if n <= _SLICE else [slice(low, min(low + _SLICE, n)) for low in range(0, n, _SLICE)]
 
 
-def shared(function: Callable[Concatenate[Share, _Rest], Any]) -> Callable[_Rest, Any]:
+def shared[**Rest](function: Callable[Concatenate[Share, Rest], Any]) -> Callable[Rest, Any]:
     """Marks work that threads can divide, as in `share_out(w, function(…))`. Under NumPy the share is everything."""
     return functools.wraps(function)(lambda *rest: function((0, 0, 0), *rest))  # type: ignore[call-arg,return-value]
 

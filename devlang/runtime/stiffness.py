@@ -64,7 +64,7 @@ def implicit_steps(
         w.y[:], start = solver.y, solver.t
         try:
             solver.step()
-        except (ValueError, RuntimeError):  # a singular or non-finite matrix
+        except ValueError, RuntimeError:  # a singular or non-finite matrix
             return
         if solver.t == start:
             return

@@ -5,10 +5,6 @@ import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-_Item = TypeVar("_Item")
-_Done = TypeVar("_Done")
 
 
 @functools.cache
@@ -21,11 +17,11 @@ def helpers() -> ThreadPoolExecutor:
     return _pool(os.getpid())
 
 
-def spread(function: Callable[[_Item], _Done], items: Sequence[_Item], threads: int) -> list[_Done]:
+def spread[Item, Done](function: Callable[[Item], Done], items: Sequence[Item], threads: int) -> list[Done]:
     """`map`, on this thread and some helpers, under this one's NumPy settings."""
     threads = max(min(threads, len(items)), 1)
 
-    def share(number: int) -> list[_Done]:
+    def share(number: int) -> list[Done]:
         return [function(item) for item in items[number * len(items) // threads : (number + 1) * len(items) // threads]]
 
     others = [helpers().submit(contextvars.copy_context().run, share, number) for number in range(1, threads)]

@@ -30,13 +30,13 @@ class Tissue:
 
     spec: Specification
     p: Bound
-    space: "Space"
-    finder: "PairFinder"
+    space: Space
+    finder: PairFinder
     threads: int = 1
     variants: tuple[str, ...]
     periods: Floats
     tables: Sequence[InputTable]
-    history: "History | None" = None
+    history: History | None = None
 
     n: int
     carried: tuple[str, ...]
@@ -88,7 +88,7 @@ class Tissue:
         self.__dict__.update(attributes)
         self.found: dict[str, Links] = {}
 
-    def view(self, **changes: Any) -> "Tissue":
+    def view(self, **changes: Any) -> Tissue:
         """The same objects, with some attributes changed."""
         twin = Tissue.__new__(Tissue)
         twin.__dict__ = self.__dict__ | changes
@@ -98,7 +98,7 @@ class Tissue:
         self.carried += tuple(name for name in columns if name not in self.carried)
         self.__dict__.update(columns)
 
-    def _holding(self, columns: dict[str, Array]) -> "Tissue":
+    def _holding(self, columns: dict[str, Array]) -> Tissue:
         twin = self.view(found={}, n=len(columns["id"]))
         own = twin.__dict__
         own.update(columns)
@@ -106,11 +106,11 @@ class Tissue:
             del own[name]
         return twin
 
-    def take(self, objects: Ints) -> "Tissue":
+    def take(self, objects: Ints) -> Tissue:
         own = self.__dict__
         return self._holding({name: own[name].take(objects, -1) for name in self.carried})
 
-    def between(self, objects: slice) -> "Tissue":
+    def between(self, objects: slice) -> Tissue:
         """Some of very many objects, which see themselves as they do among all."""
         whole = vars(self) | {"index": self.index}
         part = self.view(
@@ -122,7 +122,7 @@ class Tissue:
             part._profiled_until = np.inf
         return part
 
-    def joined(self, *others: "Tissue") -> "Tissue":
+    def joined(self, *others: Tissue) -> Tissue:
         parts = [vars(part) for part in (self, *others)]
         return self._holding({name: np.concatenate([part[name] for part in parts], -1) for name in self.carried})
 
@@ -170,7 +170,7 @@ class Tissue:
         """How far back the history must reach, as a step may be a little longer than was asked."""
         return 1.01 * max(float(self.p[lag]) for lag in self.spec.lags)
 
-    def with_own_history(self, t: Any, apart: bool = False) -> "Tissue":
+    def with_own_history(self, t: Any, apart: bool = False) -> Tissue:
         """The same objects, with a copy of as much history as they need from a time on."""
         if not self.history:
             return self

@@ -1,7 +1,5 @@
 """A model's generated code, from the cache or derived now, and the choice of target."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -119,7 +119,7 @@ class OutputFiles:
         self.wants_events = "events" in self.paths or "lineage" in self.paths
         self.roots, self.end = 0, 0.0
 
-    def __enter__(self) -> "OutputFiles":
+    def __enter__(self) -> OutputFiles:
         with ExitStack() as stack:
             self.series = None
             if "output" in self.paths and self.paths["output"].suffix.lower() == ".pvd":

@@ -1,7 +1,5 @@
 """What a run recorded."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from html import escape

@@ -1,7 +1,5 @@
 """Runs a model: into memory, or only to look at it at some times."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -51,7 +51,7 @@ class _Line:
     indent: int
     cells: list[list[str]] = field(default_factory=lambda: [[]])
     comment: str = ""
-    table: list["_Line"] | None = None
+    table: list[_Line] | None = None
     code: str = ""
 
 

@@ -1,7 +1,5 @@
 """The syntax tree: one kind of node, named after the rules and terminals of `grammars/devlang.lark`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

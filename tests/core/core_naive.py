@@ -96,7 +96,7 @@ class Cell:
     generation: int = 0
     low: float = 0.0
     high: float = 0.0
-    parent: "Cell | None" = None
+    parent: Cell | None = None
 
 
 class World:

@@ -170,7 +170,7 @@ def assert_clocks_and_records_do_not_matter(model):
     try:
         models = [devlang.loads(each) for each in (text, *others)]
         plain, coupled, sparse = (outcome(each, "numpy") for each in models)
-    except (devlang.ModelError, TooLong):
+    except devlang.ModelError, TooLong:
         pytest.skip("the mutant has no room for twenty objects, or too much to do")
     assert_alike(plain, sparse, 1e-9)
     assert_alike(plain, coupled, 1e-4)

@@ -1,6 +1,6 @@
+import functools
 import itertools
 import json
-import functools
 import subprocess
 import sys
 

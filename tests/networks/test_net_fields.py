@@ -107,7 +107,7 @@ def test_statistics():
 @given(networks(most_nodes=4))
 def test_the_derrida_curve_is_the_mean_over_all_pairs(naive):
     def distance(a, b):
-        return sum(map(str.__ne__, a, b))
+        return sum(map(str.__ne__, a, b, strict=True))
 
     curve = naive.network().derrida()
     for state_distance, after in zip(curve.distances, curve.after, strict=True):
@@ -115,7 +115,7 @@ def test_the_derrida_curve_is_the_mean_over_all_pairs(naive):
         for a in naive.states:
             for b in naive.states:
                 if distance(a, b) == state_distance:
-                    by_changed_nodes[tuple(map(str.__ne__, a, b))].append(
+                    by_changed_nodes[tuple(map(str.__ne__, a, b, strict=True))].append(
                         distance(naive.successor[a], naive.successor[b])
                     )
         assert after == pytest.approx(np.mean([np.mean(own) for own in by_changed_nodes.values()]), abs=1e-12)

@@ -22,7 +22,7 @@ def test_learning_by_rules_never_forgets_a_preimage_of_the_same_state(naive, ran
     network, target = naive.network(), random.choice(list(naive.successor.values()))
     known = {state for state in naive.states if naive.successor[state] == target}
     for state in random.choices(naive.states, k=4):
-        wrong = sum(map(str.__ne__, network.trace(state, 1)[1], target))
+        wrong = sum(map(str.__ne__, network.trace(state, 1)[1], target, strict=True))
         learnt = network.learn({state: target})
         assert [(change.entries, change.wires) for change in learnt.changes] == [(1, [])] * wrong
         network, known = learnt.network, known | {state}
@@ -42,7 +42,7 @@ def test_rewiring_moves_the_fewest_wires_and_fails_only_where_it_must(naive, ran
             trial = Naive.__new__(Naive)
             trial.rules = [*naive.rules[:k], (levels, other, table), *naive.rules[k + 1 :]]
             if all(trial.step(state)[k] == end[k] for state, end in maps.items()):
-                moves.append(sum(map(int.__ne__, other, wiring)))
+                moves.append(sum(map(int.__ne__, other, wiring, strict=True)))
         fewest.append(min(moves, default=None))
     if None in fewest:
         with pytest.raises(devlang.ModelError, match="no wiring"):
