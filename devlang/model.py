@@ -1,10 +1,10 @@
-"""The public face of a model. Each stage is imported by the method that needs it, so that start-up is short."""
+"""The public face of a model. Each stage is imported when a method first needs it, so that start-up is short."""
 
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from devlang.check.model import check
 from devlang.check.overrides import GivenOverrides, overrides_of
@@ -13,17 +13,25 @@ from devlang.runtime.files import write_text
 from devlang.simulation.binding import Variants, locating, parameters_of, variant_names
 from devlang.simulation.destinations import check_destinations
 from devlang.syntax.parser import MOST_BYTES
-
-if TYPE_CHECKING:
-    from devlang.fitting.cost import Cost
-    from devlang.fitting.design import Values
-    from devlang.fitting.results import FitResult, Score, Sweep
-    from devlang.ir.model import Model as CheckedModel
-    from devlang.networks.network import Network
-    from devlang.simulation.compiled import Compiler
-    from devlang.simulation.expectations import Verdict
-    from devlang.simulation.result import Result
-    from devlang.simulation.running import ProgressCallback
+lazy from devlang.fitting.cost import Cost
+lazy from devlang.fitting.design import Design, Values
+lazy from devlang.fitting.fitter import Plan, fit
+lazy from devlang.fitting.results import FitResult, Score, Sweep
+lazy from devlang.fitting.sweeps import sweep
+lazy from devlang.formats.convert import format_of, write_converted
+lazy from devlang.formats.logical import read_logical
+lazy from devlang.ir.model import Model as CheckedModel
+lazy from devlang.networks.network import Network
+lazy from devlang.plots.models import draw
+lazy from devlang.plots.report import model_html, report_html
+lazy from devlang.simulation.compiled import Compiler
+lazy from devlang.simulation.emitting import equations, simulator
+lazy from devlang.simulation.expectations import Verdict, verdicts
+lazy from devlang.simulation.networks import network_of
+lazy from devlang.simulation.result import Result
+lazy from devlang.simulation.running import Options, ProgressCallback, simulate
+lazy from devlang.simulation.streaming import run_to_files
+lazy from devlang.syntax.edits import relocated
 
 
 class Model:
@@ -47,7 +55,6 @@ class Model:
 
     @cached_property
     def compiler(self) -> Compiler:
-        from devlang.simulation.compiled import Compiler
 
         return Compiler(self.ir)
 
@@ -73,7 +80,6 @@ class Model:
         progress: ProgressCallback | None = None,
     ) -> Result:
         """Run the model, and keep what it records in memory. `columns` adds lets, inputs, `age` and the like."""
-        from devlang.simulation.running import Options, simulate
 
         options = Options(overrides_of(set), variant_names(variant), backend, seed, until, rtol, atol, threads)
         return simulate(self.compiler, options, tuple(dict.fromkeys(variant_names(columns))), events, progress)
@@ -100,8 +106,6 @@ class Model:
         progress: ProgressCallback | None = None,
     ) -> Result:
         """Run the model, streaming its tables to files. Unless `keep`, the result holds only the last time."""
-        from devlang.simulation.running import Options
-        from devlang.simulation.streaming import run_to_files
 
         options = Options(overrides_of(set), variant_names(variant), backend, seed, until, rtol, atol, threads)
         paths = {"output": output, "events": events, "measures": measures, "lineage": lineage, "checkpoint": checkpoint}
@@ -111,7 +115,6 @@ class Model:
 
     def equations(self, format: str = "text", *, set: GivenOverrides | None = None, variant: Variants = None) -> str:
         """Each rule's class and Γ, and the derived equations, as "text" or a "latex" document."""
-        from devlang.simulation.emitting import equations
 
         return equations(self.ir, format, overrides_of(set), variant)
 
@@ -127,7 +130,6 @@ class Model:
         if target == "tables" or network or (self.ir.networks and not self.ir.start):
             chosen = self.network(network, set=set, variant=variant)
             return chosen.table_csv() if target == "tables" else chosen.module_text()
-        from devlang.simulation.emitting import simulator
 
         return simulator(self.ir, target, overrides_of(set), variant)
 
@@ -143,8 +145,6 @@ class Model:
         progress: ProgressCallback | None = None,
     ) -> list[Verdict]:
         """A verdict on each `expect` line."""
-        from devlang.simulation.expectations import verdicts
-        from devlang.simulation.running import Options
 
         return verdicts(
             self.compiler, Options(overrides_of(set), variant_names(variant), backend, seed, None, rtol, atol), progress
@@ -161,8 +161,6 @@ class Model:
         atol: float | None = None,
     ) -> Score:
         """How far the model is from the data of its `fit` block."""
-        from devlang.fitting.cost import Cost
-        from devlang.simulation.running import Options
 
         options = Options(overrides_of(set), variant_names(variant), backend, seed, None, rtol, atol)
         self._last_cost = cost = self._last_cost.under(options) if self._last_cost else Cost(self.compiler, options)
@@ -192,8 +190,6 @@ class Model:
         gives the best so far. `fresh` ignores the model's own free values. `jobs` local processes do the work,
         one for each core by default, or else the Dask cluster at the address `scheduler`.
         """
-        from devlang.fitting.fitter import Plan, fit
-        from devlang.simulation.running import Options
 
         options = Options(overrides_of(set), variant_names(variant), backend, None, None, rtol, atol)
         return fit(self, options, Plan(starts, time, target, seed, fresh, bootstrap, jobs, scheduler), progress)
@@ -225,9 +221,6 @@ class Model:
         with `seeds` seeds and with up to `knockouts` genes knocked out. With `output` the rows are streamed to
         that file, and stay in memory only with `keep`.
         """
-        from devlang.fitting.design import Design
-        from devlang.fitting.sweeps import sweep
-        from devlang.simulation.running import Options
 
         options = Options(overrides_of(set), variant_names(variant), backend, seed, until, rtol, atol)
         check_destinations(self.ir, {"output": output})
@@ -241,24 +234,20 @@ class Model:
         self, name: str | None = None, *, set: GivenOverrides | None = None, variant: Variants = None
     ) -> Network:
         """One of the model's discrete networks; `name` is needed where it has several."""
-        from devlang.simulation.networks import network_of
 
         return network_of(self.ir, name, overrides_of(set), variant)
 
     def plot(self, kind: str | None = None, *, ax: Any = None, **options: Any) -> Any:
         """Draw the model: by default a run of it, or its network's basin field."""
-        from devlang.plots.models import draw
 
         return draw(self, kind, ax=ax, **_with_overrides(options))
 
     def report(self, **options: Any) -> str:
         """One page of HTML that works offline. The options are those of `simulate`."""
-        from devlang.plots.report import report_html
 
         return report_html(self, **_with_overrides(options))
 
     def _repr_html_(self) -> str:
-        from devlang.plots.report import model_html
 
         return model_html(self)
 
@@ -267,8 +256,6 @@ class Model:
 
         Where the suffix names another format than the model's own, it is converted as by `convert`.
         """
-        from devlang.formats.convert import format_of, write_converted
-        from devlang.syntax.edits import relocated
 
         check_destinations(self.ir, {"output": path}, is_model=True)
         if format_of(path) != format_of(self.path):
@@ -285,8 +272,6 @@ def _with_overrides(options: dict[str, Any]) -> dict[str, Any]:
 def load(path: str | Path) -> Model:
     """Read and check a `.dvl`, `.bnet` or SBML-qual file. Raises `ModelError` with all its faults."""
     if Path(path).suffix.lower() in (".bnet", ".sbml", ".xml"):
-        from devlang.formats.logical import read_logical
-
         return Model(read_logical(Path(path)))
     return Model(check(read_source(path, MOST_BYTES)))
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import openpyxl
+lazy import pyarrow.csv
 
 from devlang.diagnostics import Span, fault, read_source
 from devlang.runtime.arrays import Floats
@@ -64,7 +66,6 @@ def plain_numbers(text: str, separator: str, header_line: int, width: int) -> tu
     commas = separator != "," and b"," in body
     if b'"' in body or b"#" in body or (commas and (separator != ";" or b"." in body)):
         return None
-    import pyarrow.csv
 
     names = [str(position) for position in range(width)]
     try:
@@ -107,7 +108,6 @@ def workbook_sheets(path: Path, named_at: Span | None) -> dict[str, list[Row]]:
 
 
 def _sheets(path: Path, *, calculated: bool) -> dict[str, list[Row]]:
-    import openpyxl
 
     sheets = {}
     with warnings.catch_warnings(action="ignore"), path.open("rb") as file:

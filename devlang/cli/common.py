@@ -10,12 +10,15 @@ from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from devlang.check.overrides import number_of
 from devlang.diagnostics import ModelError, fault
 from devlang.model import Model, load
 from devlang.plots.suffixes import picture_suffix
 from devlang.simulation.destinations import check_destinations
+lazy from devlang.plots.files import save_picture
 
 
 class Backend(enum.StrEnum):
@@ -77,8 +80,6 @@ def drawer(path: Path | None) -> Callable[[Any], None]:
 
     def draw(result: Any) -> None:
         if path:
-            from devlang.plots.files import save_picture
-
             save_picture(result, path)
 
     return draw
@@ -110,8 +111,6 @@ def progress_bar(description: str) -> Iterator[Callable[[float, str], None] | No
     if not sys.stderr.isatty():
         yield None
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
     columns = (
         TextColumn(description),

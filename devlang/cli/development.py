@@ -4,9 +4,13 @@ import enum
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import numpy as np
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 from devlang.cli.common import (
     AtolOption,
@@ -27,9 +31,10 @@ from devlang.diagnostics import ModelError, fault
 from devlang.runtime.files import write_text
 from devlang.sharing.folders import model_files
 from devlang.simulation.destinations import check_destinations
-
-if TYPE_CHECKING:
-    from devlang.simulation.result import Result
+lazy from devlang.formats.junit import Case, Suite, junit_xml
+lazy from devlang.simulation.networks import check_levels
+lazy from devlang.simulation.result import Result
+lazy from devlang.simulation.running import Interrupted
 
 app = typer.Typer()
 FilesArgument = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Models, or folders of them.")]
@@ -64,8 +69,6 @@ def check(files: FilesArgument) -> None:
     for file in model_files(files):
         try:
             if (model := opened(file).ir).networks:
-                from devlang.simulation.networks import check_levels
-
                 check_levels(model)
             print(f"{file}: ok")
         except ModelError as error:
@@ -110,7 +113,6 @@ def run(
     resume: Annotated[Path | None, _path("Go on from a checkpoint.")] = None,
 ) -> None:
     """Simulate a model. With no file to write, print a summary."""
-    from devlang.simulation.running import Interrupted
 
     draw, model, changes = drawer(plot), opened(file, picture=plot), overrides(set)
     try:
@@ -133,10 +135,6 @@ def run(
 
 
 def _summarise(result: Result) -> None:
-    import numpy as np
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
 
     frame = result.final
     types = frame.columns["type"]
@@ -178,7 +176,6 @@ def test(
     atol: AtolOption = None,
 ) -> None:
     """Run the `expect` lines of models."""
-    from devlang.formats.junit import Case, Suite, junit_xml
 
     if junit and junit.suffix.lower() != ".xml":  # `--junit *.dvl` would otherwise replace the first model
         raise fault(str(junit), "a JUnit report is XML", "end its name with `.xml`")

@@ -5,7 +5,7 @@ import math
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -27,11 +27,12 @@ from devlang.cli.common import (
     progress_bar,
 )
 from devlang.diagnostics import fault
-
-if TYPE_CHECKING:
-    from devlang.fitting.design import Values
-    from devlang.fitting.results import FitResult, Score
-    from devlang.model import Model
+lazy from devlang.fitting.design import Range, Values
+lazy from devlang.fitting.results import FitResult, Score
+lazy from devlang.formats.convert import format_of
+lazy from devlang.model import Model
+lazy from devlang.simulation.destinations import check_destinations
+lazy from devlang.simulation.outputs import TABLE_SUFFIXES, check_suffix
 
 app = typer.Typer()
 JobsOption = Annotated[int | None, typer.Option(metavar="N", min=1, help="Processes; by default one for each core.")]
@@ -91,7 +92,6 @@ def fit(
     atol: AtolOption = None,
 ) -> None:
     """Fit a model's free parameters to its data. Ctrl-C keeps the best so far."""
-    from devlang.formats.convert import format_of
 
     if format_of(output) != ".dvl":
         raise fault(str(output), "a fitted model is a `.dvl` file", "write it as one, and then use `devlang convert`")
@@ -166,7 +166,6 @@ def sweep(
 
 
 def _axis(text: str) -> tuple[str, Values]:
-    from devlang.fitting.design import Range
 
     address, _, values = text.rpartition("=")
     parts = values.removesuffix(":log").split(":")
@@ -186,8 +185,6 @@ def _check_outputs(
     *,
     is_model: bool = False,
 ) -> None:
-    from devlang.simulation.destinations import check_destinations
-    from devlang.simulation.outputs import TABLE_SUFFIXES, check_suffix
 
     for table in filter(None, tables.values()):
         check_suffix(table, TABLE_SUFFIXES)

@@ -4,17 +4,15 @@ import itertools
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from json import dumps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from devlang.networks.summaries import counted
-
-if TYPE_CHECKING:
-    from devlang.networks.attractors import Attractor, Attractors, TrapSpaces
-    from devlang.networks.backward import Preimages, Subtree
-    from devlang.networks.derrida import Derrida
-    from devlang.networks.field import Basin, Field
-    from devlang.networks.learning import Learning
-    from devlang.networks.network import Network
+lazy from devlang.networks.attractors import Attractor, Attractors, TrapSpaces
+lazy from devlang.networks.backward import Preimages, Subtree
+lazy from devlang.networks.derrida import Derrida
+lazy from devlang.networks.field import Basin, Field
+lazy from devlang.networks.learning import Learning
+lazy from devlang.networks.network import Network
 
 _MOST_ROWS = 40
 _CYCLE_WIDTH = 80

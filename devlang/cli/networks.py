@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -25,9 +25,9 @@ from devlang.cli.common import (
 )
 from devlang.networks.limits import LIMIT, MEMORY
 from devlang.simulation.destinations import check_destinations
-
-if TYPE_CHECKING:
-    from devlang.networks.network import Network
+lazy from devlang.formats.convert import convert as convert_file
+lazy from devlang.formats.logical_maps import read_maps
+lazy from devlang.networks.network import Network
 
 app = typer.Typer()
 
@@ -209,7 +209,6 @@ def learn(
     json: JsonOption = False,
 ) -> None:
     """Teach a network new transitions, and report the side effects. Each demand is repeatable."""
-    from devlang.formats.logical_maps import read_maps
 
     pairs = {kind: _pairs(given or (), kind) for kind, given in {"map": maps, "forget": forget, "basin": basin}.items()}
     if not table and not any(pairs.values()):
@@ -266,6 +265,5 @@ def convert(
     variant: VariantOption = None,
 ) -> None:
     """Convert between .dvl, .bnet and SBML (.sbml or .xml)."""
-    from devlang.formats.convert import convert as convert_file
 
     report.notes(convert_file(source, target, network=network, set=overrides(settings), variant=variant))

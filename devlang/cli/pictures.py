@@ -22,6 +22,8 @@ from devlang.cli.networks import InputsOption, NetworkOption
 from devlang.diagnostics import fault
 from devlang.plots.suffixes import picture_suffix
 from devlang.runtime.files import write_text
+lazy from devlang.plots.files import save_picture
+lazy from devlang.plots.saved import SavedRun
 
 app = typer.Typer()
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
@@ -78,8 +80,6 @@ def plot(
 ) -> None:
     """Draw a model, a run of it, its network, or a saved trajectory."""
     picture_suffix(output)
-    from devlang.plots.files import save_picture
-    from devlang.plots.saved import SavedRun
 
     options = _given(
         show=show and [name.strip() for names in show for name in names.split(",")], time=time, section=section,

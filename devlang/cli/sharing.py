@@ -7,6 +7,11 @@ from typing import Annotated
 import typer
 
 from devlang.diagnostics import ModelError
+lazy from devlang.lsp import serve
+lazy from devlang.sharing import differences, driver
+lazy from devlang.sharing.folders import model_files
+lazy from devlang.sharing.formatting import format_file
+lazy from devlang.sharing.repository import new_repository
 
 app = typer.Typer()
 
@@ -17,8 +22,6 @@ def fmt(
     check: Annotated[bool, typer.Option("--check", help="Write nothing; fail if a file would change.")] = False,
 ) -> None:
     """Put models in the canonical layout."""
-    from devlang.sharing.folders import model_files
-    from devlang.sharing.formatting import format_file
 
     failed = False
     for file in model_files(files):
@@ -36,7 +39,6 @@ def fmt(
 @app.command(context_settings={"ignore_unknown_options": True})
 def diff(versions: Annotated[list[str], typer.Argument(metavar="OLD NEW", help="Each a file or REV:path.")]) -> None:
     """Show what changed in meaning. Also works as a git diff driver."""
-    from devlang.sharing import differences, driver
 
     if driver.called_by_git(versions):
         print(driver.driver_text(versions), end="")
@@ -55,7 +57,6 @@ def new(
     source: Annotated[str | None, typer.Option(metavar="URL", help="Where CI installs devlang from.")] = None,
 ) -> None:
     """Start a model repository from an example."""
-    from devlang.sharing.repository import new_repository
 
     print(new_repository(name, example, source=source))
     if not source:
@@ -65,6 +66,5 @@ def new(
 @app.command()
 def lsp(stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = True) -> None:
     """Serve an editor, over standard input and output."""
-    from devlang.lsp import serve
 
     serve()

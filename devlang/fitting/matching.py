@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from devlang.diagnostics import Span, fault
 from devlang.runtime.arrays import Array, Floats, Ints
@@ -47,7 +48,6 @@ def _nearest(objects: Floats, points: Floats, periods: Floats) -> tuple[Floats, 
         gaps = folded(points[:, :, None] - objects[:, None], periods[:, None, None])
         distances = np.sqrt((gaps**2).sum(axis=0))
         return distances.min(axis=1), distances.argmin(axis=1)
-    from scipy.spatial import KDTree
 
     def inside(places: Floats) -> Floats:
         return np.array([wrap(x, 0.0, period) if period else x for x, period in zip(places, periods, strict=True)]).T

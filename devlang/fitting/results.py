@@ -7,13 +7,14 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+lazy import pandas as pd
+
 from devlang.diagnostics import Diagnostic, fault
 from devlang.fitting.tables import data_frame, joined, write_table
 from devlang.runtime.tables import Columns
+lazy from devlang.plots.fitting import draw
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from devlang.fitting.method import Method
     from devlang.model import Model
 
@@ -23,7 +24,6 @@ Ending = Literal["starts", "time", "target", "interrupt", "workers"]
 class _Drawn:
     def plot(self: Any, kind: str | None = None, *, ax: Any = None, **options: Any) -> Any:
         """Draw this result; by default in the way that suits it."""
-        from devlang.plots.fitting import draw
 
         return draw(self, kind, ax=ax, **options)
 
@@ -124,7 +124,6 @@ class FitResult(Score):
     @cached_property
     def estimates(self) -> pd.DataFrame:
         """A row for each free parameter, with the fields of `Estimate`."""
-        import pandas as pd
 
         return pd.DataFrame(map(vars, self.fitted))
 

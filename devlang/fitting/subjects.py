@@ -12,6 +12,7 @@ from devlang.runtime.tables import Columns, measure_columns, trajectory_columns
 from devlang.simulation.binding import locating
 from devlang.simulation.compiled import Compiler
 from devlang.simulation.running import Options, simulate
+lazy from devlang.simulation.networks import network_of
 
 
 class Development:
@@ -55,7 +56,6 @@ class Networks:
     quantities: Sequence[str] = ()  # all that a run gives
 
     def __init__(self, compiler: Compiler, options: Options, name: str | None) -> None:
-        from devlang.simulation.networks import network_of
 
         self.compiler, self.options, model = compiler, options, compiler.model
         network = network_of(model, name, options.overrides, options.variants)
@@ -75,7 +75,6 @@ class Networks:
             return [] if pattern.strip("`") in self.nodes else self.compiler.parameters.book.match(pattern)
 
     def run(self, overrides: Mapping[str, float], seed: int | None) -> Columns:
-        from devlang.simulation.networks import network_of
 
         if seed is not None and self.seed_address:
             overrides = {**overrides, self.seed_address: seed}

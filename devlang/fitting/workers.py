@@ -13,6 +13,7 @@ from typing import Any, Protocol
 
 import loky
 from threadpoolctl import ThreadpoolController
+lazy from distributed import Client, KilledWorker, comm
 
 from devlang.diagnostics import fault
 from devlang.extras import require
@@ -142,7 +143,6 @@ def _in_processes(job: Job, count: int) -> Iterator[Workers]:
 
 def _on_cluster(job: Job, jobs: int | None, address: str) -> Iterator[Workers]:
     require("distributed", "dask", "`--scheduler`")
-    from distributed import Client, KilledWorker, comm
 
     cure = "give the address that `dask scheduler` prints, such as tcp://HOST:8786"
     try:

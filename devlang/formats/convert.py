@@ -12,6 +12,10 @@ from devlang.runtime.files import write_text
 from devlang.simulation.binding import Overrides, Variants
 from devlang.simulation.destinations import check_destinations
 from devlang.syntax import parser
+lazy from devlang.formats.logical_writers import network_file
+lazy from devlang.formats.sbml_export import sbml_text
+lazy from devlang.formats.sbml_import import dvl_text
+lazy from devlang.simulation.networks import network_of
 
 SUFFIXES = (".dvl", ".bnet", ".sbml", ".xml")
 
@@ -36,8 +40,6 @@ def convert(
     if target.exists() and source.exists() and target.samefile(source):
         raise fault(str(target), "this would overwrite the file that is being converted", "write to another path")
     if kinds[0] == ".sbml" and not is_qual(read_source(source, MOST_BYTES)):
-        from devlang.formats.sbml_import import dvl_text
-
         if kinds[1] != ".dvl" or network or changes or variant:
             raise fault(
                 str(source), "this is not a logical model", "convert it to `.dvl` as it is, and go on from that"
@@ -59,12 +61,8 @@ def write_converted(
 ) -> list[str]:
     """As `convert`, for a model that has been read."""
     if format_of(target) == ".sbml" and model.types and network is None:
-        from devlang.formats.sbml_export import sbml_text
-
         write_text(target, sbml_text(model, set=set, variant=variant))
         return []
-    from devlang.formats.logical_writers import network_file
-    from devlang.simulation.networks import network_of
 
     bound = network_of(model, network, set, variant)
     write_text(target, network_file(bound, target))

@@ -6,6 +6,8 @@ from pathlib import Path
 from devlang.diagnostics import Diagnostic, Source, Span, fault, listing, read_source
 from devlang.ir.model import Model, Run, Space
 from devlang.ir.network import Network, Node
+lazy from devlang.formats.bnet import read_bnet
+lazy from devlang.formats.sbml_qual import read_qual
 
 MOST_BYTES = 200 * 10**6
 
@@ -14,10 +16,7 @@ def read_logical(path: Path) -> Model:
     """A `.bnet` or SBML-qual file."""
     source = read_source(path, MOST_BYTES)
     if path.suffix.lower() == ".bnet":
-        from devlang.formats.bnet import read_bnet
-
         return _model(source, read_bnet(source))
-    from devlang.formats.sbml_qual import read_qual
 
     return _model(source, read_qual(source))
 

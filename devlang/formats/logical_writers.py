@@ -13,6 +13,7 @@ from devlang.networks.nodes import Node
 from devlang.networks.tables import Rule
 from devlang.syntax.formatter import format_source
 from devlang.syntax.tree import quoted
+lazy from devlang.formats.sbml_qual_writer import qual_text
 
 _MOST_DEPTH = 45  # of a formula in a `.dvl` file, whose limit counts brackets too
 _BNET_NAME = re.compile(r"\w([\w.'/:]|-(?=\w)|\+(?![\w(!]))*")
@@ -25,8 +26,6 @@ def network_file(network: Network, path: Path) -> str:
         case ".bnet":
             return bnet_text(network)
         case ".sbml" | ".xml":
-            from devlang.formats.sbml_qual_writer import qual_text
-
             return qual_text(network)
     return declaration(network, network.nodes)
 

@@ -8,6 +8,9 @@ from devlang.ir.dependencies import Dependencies, acting, choosing
 from devlang.ir.expressions import Draw
 from devlang.ir.model import Model
 from devlang.simulation.binding import Overrides, Variants
+lazy from devlang.equations.system import deep_recursion
+lazy from devlang.formats.sbml_export_document import document_text
+lazy from devlang.simulation.snapshot import snapshot
 
 MOST_OBJECTS = 20_000
 
@@ -20,9 +23,6 @@ def sbml_text(model: Model, set: Overrides | None = None, variant: Variants = No
         refusals.append(Diagnostic(model.sources[0].path, "there are no objects to write", "add a `start`"))
     if refusals:
         raise ModelError(*refusals)
-    from devlang.equations.system import deep_recursion
-    from devlang.formats.sbml_export_document import document_text
-    from devlang.simulation.snapshot import snapshot
 
     start = snapshot(model, None, set, variant)
     if not 0 < start.tissue.n <= MOST_OBJECTS:

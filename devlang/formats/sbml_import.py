@@ -4,10 +4,13 @@ import re
 from pathlib import Path
 from typing import Any
 
+lazy import libsbml
+
 from devlang.check.model import check
 from devlang.diagnostics import Diagnostic, ModelError, Source, fault, read_source
 from devlang.extras import require
 from devlang.syntax.formatter import format_source
+lazy from devlang.formats.sbml_import_model import Translation
 
 MOST_BYTES = 200 * 10**6
 
@@ -15,9 +18,6 @@ MOST_BYTES = 200 * 10**6
 def dvl_text(path: str | Path) -> str:
     """The model as formatted devlang. Raises `ModelError`, naming all that cannot be carried over."""
     require("libsbml", "sbml", "reading SBML")
-    import libsbml
-
-    from devlang.formats.sbml_import_model import Translation
 
     document = libsbml.readSBMLFromString(read_source(path, MOST_BYTES).text)
     errors = [document.getError(k) for k in range(document.getNumErrors())]

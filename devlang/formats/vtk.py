@@ -12,6 +12,7 @@ from typing import Self
 from xml.etree import ElementTree
 
 import numpy as np
+lazy import meshio
 
 from devlang.extras import require
 from devlang.formats.xml_text import xml_characters
@@ -89,7 +90,6 @@ class VtkSeries(ExitStack):
         cells: tuple[str, Ints],
         data: Mapping[str, Array],
     ) -> None:
-        import meshio
 
         # meshio puts names into the XML as they are, in the locale's encoding.
         safe = {

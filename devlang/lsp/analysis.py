@@ -14,6 +14,7 @@ from devlang.simulation.binding import parameters_of
 from devlang.syntax.formulas import number_text
 from devlang.syntax.tokens import DECLARATIONS
 from devlang.syntax.tree import quoted
+lazy from devlang.equations.display import state_equations
 
 _MOST_ENTRIES = 12
 _STATEMENTS = {
@@ -78,8 +79,6 @@ class Analysis:
     def _derived(self, symbol: Symbol) -> list[str]:
         model = self.model
         if model and symbol.kind == "state" and symbol.name in model.states:
-            from devlang.equations.display import state_equations
-
             return state_equations(model, parameters_of(model).bind(), symbol.name)
         if model and symbol.kind == "param" and quoted(symbol.name) in model.definitions:
             return _values(model, [quoted(symbol.name)])

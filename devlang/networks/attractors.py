@@ -17,6 +17,8 @@ from devlang.networks.dynamics import Dynamics, keys, rows_of
 from devlang.networks.states import StateSpace
 from devlang.networks.summaries import counted, html_table
 from devlang.runtime.arrays import Array
+lazy from devlang.networks.backward import basin_sizes
+lazy from devlang.networks.symbolic import TooLargeError
 
 if TYPE_CHECKING:
     from devlang.networks.network import Network
@@ -227,8 +229,6 @@ def _ends(dynamics: Dynamics, explorer: Explorer, rows: Array, most_steps: int) 
 
 
 def _with_sizes(result: Attractors, has_all: bool, deadline: float | None) -> Attractors:
-    from devlang.networks.backward import basin_sizes
-    from devlang.networks.symbolic import TooLargeError
 
     network, space, note = result.network, result.network.space, result.note
     sizes: list[int] = []

@@ -7,6 +7,8 @@ from decimal import Decimal
 from importlib import resources
 from typing import TYPE_CHECKING
 
+lazy import jinja2
+
 from devlang.ir.network import Table, number_of
 from devlang.networks.program import FIRST_INPUT
 from devlang.networks.tables import Rule
@@ -34,7 +36,6 @@ def table_csv(network: Network) -> str:
 
 
 def module_text(network: Network) -> str:
-    import jinja2
 
     origin, program, width = network.origin, network.dynamics.program, network.dynamics.width
     provenance: dict[str, object] = {"devlang": VERSION, "network": network.name}

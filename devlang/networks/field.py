@@ -12,6 +12,7 @@ from devlang.networks import jit, kernels
 from devlang.networks.image import MOST_STATES, Progress, all_successors, check_memory, find_image
 from devlang.networks.summaries import Pictured, counted, html_table
 from devlang.runtime.arrays import Array
+lazy from devlang.networks.backward import grow_subtree
 
 if TYPE_CHECKING:
     from devlang.networks.network import Network
@@ -39,7 +40,6 @@ class Basin(Pictured):
 
     def edges(self) -> list[tuple[str, str]]:
         """Every state of the basin with its successor, nearest to the cycle first."""
-        from devlang.networks.backward import grow_subtree
 
         return grow_subtree(self.network, self.attractor, None).edges()
 

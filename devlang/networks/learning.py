@@ -17,6 +17,8 @@ from devlang.networks.summaries import Pictured, counted, html_table
 from devlang.networks.tables import Rule
 from devlang.networks.teaching import Method, Teacher
 from devlang.runtime.files import write_text
+lazy from devlang.formats.logical_edits import edited_file
+lazy from devlang.networks.sculpting import sculpt
 
 if TYPE_CHECKING:
     from devlang.networks.network import Network
@@ -66,7 +68,6 @@ class Learning(Pictured):
 
         SBML, or a path of another format than the model's, gets the network alone.
         """
-        from devlang.formats.logical_edits import edited_file
 
         text, notes = edited_file(self.network, Path(path))
         write_text(path, text)
@@ -93,8 +94,6 @@ def learn(network: Network, demands: Demands, by: Method, seed: int) -> Learning
     steered: list[Pair] = []
     # A state that already flows where it should is left to take its time, until a change leads it astray.
     while (astray := _astray(taught, demands.basins)) or not _one_step_met(taught, whole):
-        from devlang.networks.sculpting import sculpt
-
         steered += [pair for pair in astray if pair not in steered]
         taught = network.with_nodes(sculpt(network, whole, by, teacher.random, steered))
     _ = taught.dynamics  # a moved wire could let a formula leave its node's levels

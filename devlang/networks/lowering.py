@@ -13,6 +13,7 @@ from devlang.networks.arithmetic import MOST_CASES, Arithmetic, TooManyCasesErro
 from devlang.networks.circuit import FALSE, TRUE, Circuit
 from devlang.networks.dynamics import Dynamics
 from devlang.networks.nodes import Node
+lazy from devlang.networks.sat import CircuitSolver
 
 Bits = Sequence[int]
 
@@ -67,7 +68,6 @@ def _value(circuit: Circuit, bits: Bits) -> Value:
 
 
 def _refuse_stray_values(circuit: Circuit, node: Node, stray: dict[float, int], wires: dict[str, Bits]) -> None:
-    from devlang.networks.sat import CircuitSolver
 
     with CircuitSolver(circuit) as solver:
         for number, when in stray.items():

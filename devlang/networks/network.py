@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,15 +18,25 @@ from devlang.networks.nodes import Node
 from devlang.networks.states import StateSpace
 from devlang.networks.summaries import Pictured, counted, html_table
 from devlang.runtime.arrays import Array
-
-if TYPE_CHECKING:
-    from devlang.networks.attractors import Attractors, TrapSpaces, Update
-    from devlang.networks.backward import Preimages, Subtree
-    from devlang.networks.derrida import Derrida
-    from devlang.networks.field import Basin, Field
-    from devlang.networks.image import Progress
-    from devlang.networks.learning import Learning, Method
-    from devlang.networks.symbolic import Symbolic
+lazy from devlang.networks.attractors import (
+    Attractors,
+    TrapSpaces,
+    Update,
+    cycle_after,
+    exact_attractors,
+    fixed_point_count,
+    minimal_trap_spaces,
+    sampled_attractors,
+)
+lazy from devlang.networks.backward import Preimages, Subtree, find_preimages, grow_basin, grow_subtree
+lazy from devlang.networks.demands import Demands
+lazy from devlang.networks.derrida import Derrida, derrida_curve
+lazy from devlang.networks.export import module_text, table_csv
+lazy from devlang.networks.field import Basin, Field
+lazy from devlang.networks.image import FieldTooLargeError, Progress
+lazy from devlang.networks.learning import Learning, Method, learn
+lazy from devlang.networks.statistics import statistics
+lazy from devlang.networks.symbolic import Symbolic
 
 MOST_TRACED = 10**9  # digits
 
@@ -80,7 +90,6 @@ class Network(Pictured):
 
     @cached_property
     def symbolic(self) -> Symbolic:
-        from devlang.networks.symbolic import Symbolic
 
         return Symbolic(self.dynamics, self.space.bits)
 
@@ -139,15 +148,11 @@ class Network(Pictured):
 
     def basins(self, *, memory: float = MEMORY, threads: int | None = None, progress: Progress = None) -> Field:
         """The whole basin of attraction field. One that needs more than `memory` GB is refused."""
-        from devlang.networks.field import Field
 
         return Field(self, memory, threads, progress)
 
     def basin(self, state: str) -> Basin:
         """The basin that a state is in. Where the field is too large, it is grown backwards from its cycle."""
-        from devlang.networks.attractors import cycle_after
-        from devlang.networks.backward import grow_basin
-        from devlang.networks.image import FieldTooLargeError
 
         self.space.parse(state)
         try:
@@ -170,7 +175,6 @@ class Network(Pictured):
 
         `sample` runs that many random states instead. A search ends after `time` seconds or `limit` attractors.
         """
-        from devlang.networks.attractors import exact_attractors, sampled_attractors
 
         if update not in ("sync", "async"):
             raise fault(None, f"there is no update `{update}`", "choose `sync` or `async`")
@@ -190,25 +194,21 @@ class Network(Pictured):
 
     def count_fixed_points(self, *, time: float | None = None) -> int:
         """Exactly, even where they are too many to list."""
-        from devlang.networks.attractors import fixed_point_count
 
         return fixed_point_count(self, time)
 
     def trap_spaces(self, *, time: float | None = None, limit: int = LIMIT) -> TrapSpaces:
         """The minimal trap spaces."""
-        from devlang.networks.attractors import minimal_trap_spaces
 
         return minimal_trap_spaces(self, time, limit)
 
     def preimages(self, state: str) -> Preimages:
         """The states whose successor is this one."""
-        from devlang.networks.backward import find_preimages
 
         return find_preimages(self, state)
 
     def subtree(self, state: str, depth: int | None = None) -> Subtree:
         """All that flows into a state, within `depth` steps."""
-        from devlang.networks.backward import grow_subtree
 
         if depth is not None and depth < 0:
             raise fault(None, f"the depth is {depth}", "it must be 0 or more")
@@ -216,7 +216,6 @@ class Network(Pictured):
 
     def derrida(self, *, seed: int = 0) -> Derrida:
         """The Derrida curve and the average sensitivity. The seed matters only for a node too wide for a table."""
-        from devlang.networks.derrida import derrida_curve
 
         return derrida_curve(self, seed)
 
@@ -225,26 +224,21 @@ class Network(Pictured):
     ) -> Learning:
         """Change the network so that each state of `maps` steps to its partner, none of `forget` does, and each
         of `basins` flows to the attractor that holds its partner."""
-        from devlang.networks.demands import Demands
-        from devlang.networks.learning import learn
 
         pairs = (list(given.items() if isinstance(given, Mapping) else given) for given in (maps, forget, basins))
         return learn(self, Demands.checked(self.space, *pairs), by, seed)
 
     def statistics(self, *, sample: int = 1000, seed: int = 0) -> dict[str, float]:
         """Figures for comparing the networks of an ensemble. Past 2^26 states they come from `sample` runs."""
-        from devlang.networks.statistics import statistics
 
         return statistics(self, sample, seed)
 
     def table_csv(self) -> str:
         """Wuensche's Table 1. A node whose table would have over 65,536 entries has only its wiring."""
-        from devlang.networks.export import table_csv
 
         return table_csv(self)
 
     def module_text(self) -> str:
         """A module that has the tables and steps many states at once, and needs only NumPy."""
-        from devlang.networks.export import module_text
 
         return module_text(self)

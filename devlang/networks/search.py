@@ -10,7 +10,6 @@ import itertools
 import math
 import time
 from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,9 +19,7 @@ from devlang.networks.dynamics import Dynamics, keys, rows_of
 from devlang.networks.ordering import upstream_first
 from devlang.networks.paths import Paths
 from devlang.runtime.arrays import Array
-
-if TYPE_CHECKING:
-    from devlang.networks.symbolic import Bdd, Symbolic
+lazy from devlang.networks.symbolic import SLOWNESS, Bdd, Stepper, Symbolic, TooLargeError
 
 MOST_STATES = 5_000_000
 _BATCH = 1024
@@ -125,7 +122,6 @@ class _Search:
         return rows
 
     def by_images(self) -> Method:
-        from devlang.networks.symbolic import Symbolic, TooLargeError
 
         try:
             symbolic = Symbolic(self.dynamics, sifting=True)
@@ -144,7 +140,6 @@ class _Search:
 
 def _shrunk(symbolic: Symbolic) -> Generator[None, None, tuple[Bdd, bool]]:
     """A set that has every cycle, and whether it has nothing else. It stops short where the BDDs grow too dear."""
-    from devlang.networks.symbolic import SLOWNESS, Stepper, TooLargeError
 
     states = symbolic.manager.true
     # What drives a part of the network is on its cycles before that part is taken in.

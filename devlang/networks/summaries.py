@@ -5,13 +5,14 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+lazy from devlang.plots.networks import draw
+
 _MOST_ROWS = 25
 
 
 class Pictured:
     def plot(self, kind: str | None = None, *, ax: Any = None, **options: Any) -> Any:
         """Draw this on matplotlib's axes `ax`, or in a new figure."""
-        from devlang.plots.networks import draw
 
         return draw(self, kind, ax=ax, **options)
 

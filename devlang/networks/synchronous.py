@@ -10,6 +10,7 @@ from devlang.networks.dynamics import Dynamics, keys, rows_of
 from devlang.networks.paths import Paths
 from devlang.networks.reduction import Reduction, reduce
 from devlang.networks.search import all_cycles
+lazy from devlang.networks.symbolic import Symbolic, TooLargeError
 
 _LIFTED_BITS = 2**24  # at a time
 _FIXED_BY_SAT = 1000  # past this many, a BDD lists fixed points faster than a solver finds them
@@ -34,8 +35,6 @@ def count_fixed_points(dynamics: Dynamics) -> Iterator[int]:
     for states in _fixed_points(core):
         count += len(states)
         if count >= _FIXED_BY_SAT:
-            from devlang.networks.symbolic import Symbolic
-
             symbolic = Symbolic(core, sifting=True)
             count = symbolic.flattened(symbolic.fixed_points()).count
             break
@@ -80,7 +79,6 @@ def _fixed_points(core: Dynamics) -> Iterator[list[bytes]]:
 
 def _other_fixed_points(core: Dynamics, known: set[bytes]) -> Iterator[list[bytes]] | None:
     """None where their BDD is too large."""
-    from devlang.networks.symbolic import Symbolic, TooLargeError
 
     try:
         symbolic = Symbolic(core, sifting=True)

@@ -13,6 +13,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+lazy from matplotlib import pyplot
+lazy from matplotlib.animation import FuncAnimation
 
 from devlang.diagnostics import fault, listing, suggestion
 from devlang.plots.style import GREY, SETTINGS, label, plain
@@ -20,7 +22,6 @@ from devlang.runtime.arrays import Floats
 
 if TYPE_CHECKING:
     import networkx as nx
-    from matplotlib.animation import FuncAnimation
 
 FRAMES_A_SECOND = 10
 Painter = Callable[..., None]
@@ -82,8 +83,6 @@ class Canvas:
 
     def _new_figure(self, width: float, height: float) -> Figure:
         if self.managed:
-            from matplotlib import pyplot
-
             return pyplot.figure(figsize=(width, height))
         figure = Figure(figsize=(width, height))
         FigureCanvasAgg(figure)
@@ -153,7 +152,6 @@ class Canvas:
         return self.film
 
     def animation(self) -> FuncAnimation:
-        from matplotlib.animation import FuncAnimation
 
         film = self.filmed()
 

@@ -2,19 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import Normalize
+lazy import networkx as nx
 
 from devlang.plots.canvas import Canvas, dot, stroke
 from devlang.plots.style import GREY, INK, MOST_VECTOR_MARKS, NEGATIVE, POSITIVE, SIGNED, label
 from devlang.runtime.arrays import Array, Floats
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 MOST_ON_A_CIRCLE = 120
 _MOST_NAMED_TICKS = 60
@@ -46,7 +44,6 @@ class Diagram(NamedTuple):
     links: Sequence[Link]
 
     def graph(self) -> nx.DiGraph[Any]:
-        import networkx as nx
 
         graph: nx.DiGraph[Any] = nx.MultiDiGraph()
         graph.add_nodes_from((name, {"input": held}) for name, held in zip(self.names, self.is_input, strict=True))

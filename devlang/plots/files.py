@@ -14,6 +14,7 @@ from devlang.plots.canvas import FRAMES_A_SECOND, Canvas
 from devlang.plots.style import SETTINGS
 from devlang.plots.suffixes import GRAPHS, picture_suffix
 from devlang.runtime.files import replacing
+lazy from devlang.formats.graphs import write_dot, write_graphml
 
 _MOST_FRAMES = 101
 _MOST_PIXELS = 100_000_000
@@ -51,7 +52,6 @@ def save_picture(
 
 
 def _write_graph(canvas: Canvas, path: Path, suffix: str) -> None:
-    from devlang.formats.graphs import write_dot, write_graphml
 
     if canvas.graph is None:
         kinds = ("field", "basin", "subtree", "wiring", "circuit", "lineage")

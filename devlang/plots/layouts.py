@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+lazy import networkx as nx
+lazy from scipy.spatial import KDTree
 
 from devlang.diagnostics import fault
 from devlang.plots.recordings import Recording, Snapshot
@@ -112,8 +114,6 @@ def _tree(run: Recording, shot: Snapshot) -> Layout:
 
 
 def _graph(run: Recording) -> Callable[[Snapshot], Layout]:
-    import networkx as nx
-    from scipy.spatial import KDTree
 
     assert run.model and run.model.space.edges
     edges = run.model.space.edges.values[:2].T.astype(np.int64)

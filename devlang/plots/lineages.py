@@ -1,16 +1,14 @@
 """The lineage tree: a line for each object's life, coloured by its type."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import networkx as nx
 
 from devlang.diagnostics import fault
 from devlang.plots.canvas import Canvas, dot, stroke
 from devlang.plots.recordings import History, Recording
 from devlang.plots.style import GREY, INK, MOST_VECTOR_MARKS
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 _MOST_OBJECTS = 5000
 _READABLE_ROWS = 300
@@ -51,7 +49,6 @@ class _Family:
         return found
 
     def graph(self, types: list[str]) -> nx.DiGraph[Any]:
-        import networkx as nx
 
         graph: nx.DiGraph[Any] = nx.DiGraph()
         for member, stages in self.stages.items():

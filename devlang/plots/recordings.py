@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from devlang.diagnostics import fault
 from devlang.ir.fit import Observations
@@ -76,7 +77,6 @@ class Recording:
         """About half the usual distance to the nearest neighbour at the end, so that cells just touch."""
         if self.space != "free" or len((last := self.snapshot(len(self.times) - 1)).id) < 2:
             return 0.5
-        from scipy.spatial import KDTree
 
         points = np.column_stack([last.columns[axis] for axis in self.axes])
         gaps = np.ravel(KDTree(points, balanced_tree=False).query(points[:: 1 + len(points) // 1000], [2])[0])

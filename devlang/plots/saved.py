@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+lazy import pyarrow as pa
+lazy from pyarrow import parquet
 
 from devlang.check.overrides import GivenOverrides, overrides_of
 from devlang.check.tables import read_table
@@ -13,6 +15,8 @@ from devlang.diagnostics import fault
 from devlang.plots.recordings import SHAPE_COLUMNS, Recording, Snapshot, observations, space_bounds
 from devlang.runtime.arrays import Array
 from devlang.runtime.tables import as_text
+lazy from devlang.plots.development import draw
+lazy from devlang.simulation.binding import locating, parameters_of, variant_names
 
 if TYPE_CHECKING:
     from devlang.model import Model
@@ -36,7 +40,6 @@ class SavedRun:
         set: GivenOverrides | None = None,
         variant: str | Sequence[str] | None = None,
     ) -> None:
-        from devlang.simulation.binding import locating, parameters_of, variant_names
 
         path, ir = Path(path), model.ir if model else None
         wanted = [*_KEYS, *(ir.space.coordinates if ir else _AXES), *(ir.states if ir else ())]
@@ -73,7 +76,6 @@ class SavedRun:
             self.recording.data = observations(ir, variant_names(variant))
 
     def plot(self, kind: str | None = None, *, ax: Any = None, **options: Any) -> Any:
-        from devlang.plots.development import draw
 
         return draw(self.recording, kind, ax=ax, **options)
 
@@ -99,8 +101,6 @@ def _table_columns(path: Path, wanted: Sequence[str]) -> dict[str, Array]:
 
 
 def _parquet_columns(path: Path) -> dict[str, Array]:
-    import pyarrow as pa
-    from pyarrow import parquet
 
     try:
         with path.open("rb") as file:

@@ -11,6 +11,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
 from matplotlib.colors import Normalize
 from matplotlib.transforms import AffineDeltaTransform
+lazy from scipy.interpolate import make_interp_spline
 
 from devlang.diagnostics import fault
 from devlang.plots.canvas import Canvas, Film, dot, known, names_of
@@ -173,7 +174,6 @@ def fields(
     def values(shot: Snapshot, name: str) -> Floats:
         if section is None:
             return shot.fields[name]
-        from scipy.interpolate import make_interp_spline
 
         heights = run.meshes[name][2]
         line = make_interp_spline(heights, shot.fields[name], k=min(1, len(heights) - 1), axis=2)

@@ -2,18 +2,16 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy import networkx as nx
 
 from devlang.diagnostics import fault
 from devlang.networks.backward import Subtree, grow_subtree
 from devlang.networks.field import Basin, Field
 from devlang.networks.network import Network
 from devlang.runtime.arrays import Ints
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 MOST_DRAWN = 20_000
 _MOST_EXPORTED = 2**20
@@ -92,7 +90,6 @@ def _across_levels(subtree: Subtree) -> Iterable[str]:
 
 def state_graph(subject: Field | Basin | Subtree) -> nx.DiGraph[Any]:
     """Every state and transition."""
-    import networkx as nx
 
     size = subject.network.space.size if isinstance(subject, Field) else subject.size
     if size > _MOST_EXPORTED:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from devlang.cache import kernel_folder
 from devlang.codegen import store
@@ -14,10 +13,9 @@ from devlang.runtime.parameters import Parameters
 from devlang.runtime.simulator import Simulator
 from devlang.runtime.tissue import Tissue
 from devlang.simulation.binding import data_of, parameters_of
-
-if TYPE_CHECKING:
-    from devlang.equations.system import System
-    from devlang.runtime.numba_backend import Kernels
+lazy from devlang.codegen.modules import KERNEL_IMPORTS, MODEL_IMPORTS, kernel_source, model_source
+lazy from devlang.equations.system import System, derive
+lazy from devlang.runtime.numba_backend import Kernels, NumbaBackend
 
 BACKENDS = ("auto", "numpy", "numba")
 # Rough seconds before numba takes its first step: loading it, compiling a model, and compiling the stepper.
@@ -57,17 +55,14 @@ class Compiled:
 
     @cached_property
     def system(self) -> System:
-        from devlang.equations.system import derive
 
         return derive(self.model, self.free)
 
     def _model_source(self) -> str:
-        from devlang.codegen.modules import MODEL_IMPORTS, model_source
 
         return f"{MODEL_IMPORTS}\n\n\n{model_source(self.system)}"
 
     def _kernel_source(self) -> str:
-        from devlang.codegen.modules import KERNEL_IMPORTS, kernel_source
 
         return f"import numpy as np\n\n{KERNEL_IMPORTS}\n\n{kernel_source(self.system)}"
 
@@ -89,8 +84,6 @@ class Compiled:
         if name not in BACKENDS:
             raise fault(None, f"there is no backend `{name}`", f"choose {listing(BACKENDS, 'or')}")
         if name == "numba" or (name == "auto" and "kernels" in vars(self)):
-            from devlang.runtime.numba_backend import NumbaBackend
-
             return NumbaBackend(self.kernels, threads)
         threads = threads or Backend.threads
         return Backend(threads=threads) if name == "numpy" else _Undecided(name="auto", compiled=self, threads=threads)

@@ -12,6 +12,8 @@ from devlang.networks.flattening import Expansion, flatten
 from devlang.networks.network import Network, Origin
 from devlang.networks.nodes import Node, input_node
 from devlang.simulation.binding import Overrides, Variants, locating, parameters_of, variant_names
+lazy from devlang.simulation.logic import logic_nodes
+lazy from devlang.simulation.threshold import threshold_nodes
 
 
 def network_of(model: Model, name: str | None, set: Overrides | None = None, variant: Variants = None) -> Network:
@@ -84,12 +86,8 @@ def _nodes(
             rule, n, radius, levels = map(whole, ("rule", "n", "radius", "levels"))
             return generators.automaton_nodes(rule, n, radius, levels, declared.body), []
         case "threshold":
-            from devlang.simulation.threshold import threshold_nodes
-
             return threshold_nodes(model, declared, values, overrides, variants)
         case "logic":
-            from devlang.simulation.logic import logic_nodes
-
             return logic_nodes(model, declared, values, overrides, variants)
     positions = {node.name: position for position, node in enumerate(declared.nodes)}
     return [_listed(model, node, positions, values) for node in declared.nodes], []

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import pyarrow as pa
+lazy from pyarrow import csv, parquet
 
 from devlang.diagnostics import fault, listing
 from devlang.runtime.arrays import Array
@@ -18,6 +20,7 @@ from devlang.runtime.tables import Columns, Names, as_text, write_header
 from devlang.runtime.writers import TableWriter
 from devlang.simulation.newick import NewickWriter
 from devlang.simulation.result import Result
+lazy from devlang.formats.vtk import VtkSeries
 
 TABLE_SUFFIXES = (".csv", ".parquet")
 
@@ -31,13 +34,11 @@ class TableFile:
         self.has_header = False
 
     def __call__(self, columns: Columns) -> None:
-        import pyarrow as pa
 
         table = pa.table({name: _arrow(column, self.is_parquet) for name, column in columns.items()})
         (self._write_parquet if self.is_parquet else self._write_csv)(table, columns)
 
     def _write_parquet(self, table: Any, columns: Columns) -> None:
-        from pyarrow import parquet
 
         if not self.writer:
             schema = table.schema.with_metadata({"devlang": json.dumps(dict(self.provenance))})
@@ -47,7 +48,6 @@ class TableFile:
         self.writer.write_table(table)
 
     def _write_csv(self, table: Any, columns: Columns) -> None:
-        from pyarrow import csv
 
         if not self.has_header:
             header = io.StringIO()
@@ -71,7 +71,6 @@ class TableFile:
 
 def _arrow(column: Array | Names, verbatim: bool) -> Any:
     """Built from buffers, as `pyarrow.array` would import pandas, which takes longer than a small run."""
-    import pyarrow as pa
 
     def from_buffers(kind: Any, present: Array | None, *buffers: Any) -> Any:
         validity = None if present is None or present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))
@@ -123,8 +122,6 @@ class OutputFiles:
         with ExitStack() as stack:
             self.series = None
             if "output" in self.paths and self.paths["output"].suffix.lower() == ".pvd":
-                from devlang.formats.vtk import VtkSeries
-
                 self.series = stack.enter_context(VtkSeries(self.paths.pop("output"), self.spec, self.p))
             self.temporaries = {role: stack.enter_context(replacing(path)) for role, path in self.paths.items()}
             self.tables = {

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy import pandas as pd
 
 from devlang.diagnostics import fault
 from devlang.ir.model import Model
@@ -20,9 +21,9 @@ from devlang.runtime.simulator import Setup
 from devlang.runtime.specification import Specification
 from devlang.runtime.tables import Columns, Names, event_columns, measure_columns, trajectory_columns
 from devlang.simulation.provenance import provenance
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from devlang.plots.development import draw
+lazy from devlang.simulation.newick import NewickWriter
+lazy from devlang.simulation.outputs import OutputFiles
 
 MOST_VALUES_IN_MEMORY = 500_000_000
 _INTERRUPTIONS_WORTH_A_TICK = 2_000_000
@@ -137,7 +138,6 @@ class Result:
 
     def newick(self) -> str:
         """The lineage trees, one for each start object, with times as branch lengths."""
-        from devlang.simulation.newick import NewickWriter
 
         writer = NewickWriter()
         writer(self._event_columns())
@@ -145,7 +145,6 @@ class Result:
 
     def save(self, path: str | Path) -> None:
         """Write the trajectory as CSV, Parquet or, for ParaView, a `.pvd` series."""
-        from devlang.simulation.outputs import OutputFiles
 
         with OutputFiles(self, {"output": path}) as files:
             for block in self.blocks:
@@ -153,7 +152,6 @@ class Result:
 
     def plot(self, kind: str | None = None, *, ax: Any = None, **options: Any) -> Any:
         """Draw the run; by default in the way that suits its space."""
-        from devlang.plots.development import draw
 
         return draw(self, kind, ax=ax, **options)
 
@@ -176,7 +174,6 @@ class Result:
 
 
 def data_frame(columns: Columns) -> pd.DataFrame:
-    import pandas as pd
 
     def series(name: str, column: Array | Names) -> Any:
         if isinstance(column, Names):

@@ -12,6 +12,10 @@ from devlang.runtime.arrays import Floats
 from devlang.runtime.parameters import Bound
 from devlang.runtime.sensitivity import Directions
 from devlang.runtime.tissue import Tissue
+lazy from devlang.codegen.modules import MODEL_IMPORTS
+lazy from devlang.codegen.vectorised import numpy_function
+lazy from devlang.equations.constants import constant_slopes
+lazy from devlang.equations.system import deep_recursion
 
 
 class Chain:
@@ -38,10 +42,6 @@ class Chain:
         formulas = [model.definitions[address].expression for address in self.derived]
 
         def source() -> str:
-            from devlang.codegen.modules import MODEL_IMPORTS
-            from devlang.codegen.vectorised import numpy_function
-            from devlang.equations.constants import constant_slopes
-            from devlang.equations.system import deep_recursion
 
             with deep_recursion():
                 program = constant_slopes(model, free, self.following, changes, wanted)

@@ -18,6 +18,7 @@ from devlang.runtime.tissue import Tissue
 from devlang.simulation.binding import Overrides, Variants, locating, variant_names
 from devlang.simulation.compiled import Compiler
 from devlang.simulation.running import Options, look_at
+lazy from devlang.codegen.probes import object_function, pair_function
 
 
 class Pairs(NamedTuple):
@@ -59,7 +60,6 @@ class Snapshot:
 
     def evaluate(self, expression: ir.Expression, subject: str | None = None, rule: str = "") -> Floats:
         """Any expression of the model, for every object; `rule` is the one whose lets it may read."""
-        from devlang.codegen.probes import object_function
 
         return self._call(*object_function(self.model, expression, subject, rule))[0]  # type: ignore[no-any-return]
 
@@ -70,8 +70,6 @@ class Snapshot:
         links = self.tissue.links(f"{coupling} by length" if scaled else coupling)
         present, weights = np.ones(len(links.others)), links.pair_weights
         if declared:
-            from devlang.codegen.probes import pair_function
-
             present, weights = (part + 0 * present for part in self._call(*pair_function(self.model, coupling)))
         kept = present != 0
         return Pairs(
