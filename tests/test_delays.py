@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import devlang
+from devlang.runtime.own_clocks import OwnClocks
 from devlang.simulation.running import Options, look_at
 
 
@@ -91,7 +92,7 @@ def test_each_line_of_descent_has_its_own_past(ties, n, backend):
     np.testing.assert_allclose(cells["high"], highs, rtol=1e-8)
 
 
-@pytest.mark.parametrize("n", [3, 30])
+@pytest.mark.parametrize("n", [3, 90])
 def test_a_new_state_has_always_had_its_first_value(n, backend):
     text = f"""type young {{ state s }}; type old {{ state s, a, b }}
     rule wait: young ~> young {{ s' += 1 }}; rule mature: young -> old {{ when s >= 1; a := 2 }}
@@ -139,3 +140,32 @@ def test_a_recorded_let_reads_each_objects_own_past(backend):
     cells = frame[(frame["type"] == "c") & (frame["time"] > 1)]
     expected = [teeth(first, time - 0.7)[-1] for first, time in zip(cells["first"], cells["time"], strict=True)]
     np.testing.assert_allclose(cells["echo"], expected, atol=1e-8)
+
+
+def test_a_population_with_delays_may_die_out(backend):
+    text = """type c { state a = 1 }; rule r: c ~> c { a' += -0.3 * delay(a, 2) }; rule d: c -> nothing { when age > 5 }
+    start { 200 c { age = index / 100 } }; run { until = 20 }"""
+    assert len(final(text, backend).columns["a"]) == 0
+
+
+# Two bursts of events, with quiet times after each.
+BURSTS = """type c {{ state s, k, sum, a }}
+rule r: c ~> c {{ s' += 1; sum' += delay(k, 0.5) {noise} }}
+rule count: c -> c {{ when s > 1 + 6 * k and k < 2; k := k + 1 }}
+start {{ 300 c {{ s = (index + 0.5) / 300 }} }}; run {{ until = 12; record every 1.5 {step} }}"""
+
+
+@pytest.mark.parametrize(("noise", "step", "within"), [("", "", 1e-8), ("; noise = {a: 1}", "; step = 0.02", 0.03)])
+def test_objects_share_the_clock_between_bursts_of_events(noise, step, within, backend, tmp_path, monkeypatch):
+    turns, rejoin = [], OwnClocks.rejoin
+    monkeypatch.setattr(OwnClocks, "rejoin", lambda self: (turns.append(1), rejoin(self)))
+    model, saved = devlang.loads(BURSTS.format(noise=noise, step=step)), tmp_path / "run.ckpt"
+    columns = model.simulate(backend=backend).final.columns
+    assert len(turns) == 2
+    np.testing.assert_allclose(columns["sum"], 15 + 2 * (np.arange(300) + 0.5) / 300, atol=within)
+    assert columns["a"].var() == pytest.approx(12 * bool(noise), rel=0.25)
+    model.run(checkpoint=saved, until=0.6, backend=backend)
+    for until in (1.3, 4, 6.5, 7.9):
+        model.run(resume=saved, checkpoint=saved, until=until)
+    resumed = model.run(resume=saved).final.columns
+    np.testing.assert_array_equal([resumed["a"], resumed["sum"]], [columns["a"], columns["sum"]])

@@ -12,10 +12,10 @@ from devlang.equations.primitives import ONE, Expr, symbols_in, where
 from devlang.equations.program import Let, Other, Program, Put, Statement, Symbol, live, reads
 from devlang.equations.pulses import POWERS
 
-_STEEP = (fn.exp, fn.logistic, fn.tanh, fn.sqrt_sigmoid, fn.hill, *POWERS)
+_CURVES = (fn.exp, fn.logistic, fn.tanh, fn.sqrt_sigmoid, fn.hill, *POWERS)
 _CLIPS = (fn.minimum, fn.maximum, fn.less, fn.at_most)
 _CYCLES = (fn.sin, fn.cos, fn.mod, fn.wrap)
-# A power or a Hill function of this order or less has tails that error control sees from afar.
+# Of a plain state, a power or a Hill function of this order or less has tails that error control sees from afar.
 _GENTLE = 4
 
 
@@ -50,14 +50,9 @@ def _values(statements: Sequence[Statement]) -> list[Expr]:
     return [statement.value for statement in statements if isinstance(statement, Let | Put)]
 
 
-def _is_steep(call: Expr) -> bool:
-    order = call.args[-1] if isinstance(call, (fn.hill, *POWERS)) else sympy.oo
-    return isinstance(call, _STEEP) and not (order.is_Number and abs(order) <= _GENTLE)
-
-
 def _cycles(lowering: Lowering, statements: Sequence[Statement]) -> dict[Expr, Expr]:
-    calls = {call for value in _values(statements) for call in value.atoms(*_STEEP, *_CLIPS)}
-    inner = [argument for call in calls if _is_steep(call) or isinstance(call, _CLIPS) for argument in call.args]
+    calls = {call for value in _values(statements) for call in value.atoms(*_CURVES, *_CLIPS)}
+    inner = [argument for call in calls for argument in call.args]
     inner += _values(live(statements, lowering.build.variables, symbols_in(*inner))[0])
     turns = {symbol: lowering.turns[symbol] for symbol in symbols_in(*inner) if symbol in lowering.turns}
     for call in {call for value in inner for call in value.atoms(*_CYCLES)}:
@@ -69,7 +64,7 @@ def _bells(lowering: Lowering, statements: Sequence[Statement]) -> dict[Expr, Ex
     """The steep curves that meet another bend of the same moving value: in their argument, or beside them."""
     variables, bells = lowering.build.variables, set()
     drivers: dict[Expr, frozenset[Symbol]] = {}
-    bends: dict[Symbol, set[Expr]] = {}
+    bends: dict[object, set[Expr]] = {}  # of each let, and of each sum of terms so far
 
     def drivers_of(value: Expr) -> frozenset[Symbol]:
         if value not in drivers:
@@ -83,32 +78,44 @@ def _bells(lowering: Lowering, statements: Sequence[Statement]) -> dict[Expr, Ex
         return bool(drivers_of(part)) and not (part.is_Pow and part.exp == -1)
 
     def bends_in(value: Expr) -> set[Expr]:
-        own = filter(is_bend, value.atoms(sympy.Mul, fn.absolute, fn.sin, fn.cos, *_STEEP))
+        own = filter(is_bend, value.atoms(sympy.Mul, fn.absolute, fn.sin, fn.cos, *_CURVES))
         return set(own).union(*(bends.get(symbol, ()) for symbol in symbols_in(value)))
 
-    def is_bell(call: Expr) -> bool:
-        """A power is one if its base is more than a multiple of a state, and so may pass through 0."""
+    def is_shifted(value: Expr) -> bool:
+        """Whether it is more than a multiple of a state, and so may pass through 0."""
+        return value.has(sympy.Add) or any(symbol in bends for symbol in symbols_in(value))
+
+    def is_steep(call: Expr) -> bool:
+        if not isinstance(call, (fn.hill, *POWERS)):
+            return isinstance(call, _CURVES)
+        order, gentle = call.args[-1], _GENTLE
+        if is_shifted(call.args[0]):
+            gentle = 0 if isinstance(call, fn.hill) else 2
+        return not (order.is_Number and abs(order) <= gentle)
+
+    def argument(call: Expr) -> Expr:
+        """What a curve turns within a few units of 0 of."""
         first = call.args[0]
-        is_shifted = first.has(sympy.Add) or any(symbol in bends for symbol in symbols_in(first))
-        return bool(bends_in(first)) or (isinstance(call, POWERS) and is_shifted)
+        if isinstance(call, fn.hill):
+            return call.args[2] * (first / call.args[1] - 1)
+        if isinstance(call, POWERS):
+            return 3 * first if drivers_of(first) else call.args[1] * fn.log(first)
+        return first
+
+    def is_bell(call: Expr) -> bool:
+        is_power = isinstance(call, POWERS) and drivers_of(call.args[0])
+        return bool(bends_in(argument(call)) or (is_power and is_shifted(call.args[0])))
 
     for statement in (s for s in statements if isinstance(s, Let | Put)):
-        found = bends_in(statement.value)
-        steep = set(filter(_is_steep, found))
+        place = statement.target if isinstance(statement, Let) else (statement.target, statement.rows)
+        bends[place] = found = bends_in(statement.value) | bends.get(place, set())
+        steep = set(filter(is_steep, found))
         shares = Counter(driver for call in steep for driver in drivers_of(call))
         bells |= {call for call in steep if any(shares[driver] > 1 for driver in drivers_of(call))}
-        bells |= {call for call in steep & statement.value.atoms(*_STEEP) if is_bell(call)}
+        bells |= set(filter(is_bell, steep & statement.value.atoms(*_CURVES)))
         if isinstance(statement, Let):
-            drivers[statement.target], bends[statement.target] = drivers_of(statement.value), found
-    return {call: _argument(call) for call in bells}
-
-
-def _argument(call: Expr) -> Expr:
-    """What a curve turns within a few units of 0 of."""
-    first = call.args[0]
-    if isinstance(call, fn.hill):
-        return call.args[2] * (first / call.args[1] - 1)
-    return 3 * first if isinstance(call, POWERS) else first
+            drivers[statement.target] = drivers_of(statement.value)
+    return {call: argument(call) for call in bells}
 
 
 def _effects(

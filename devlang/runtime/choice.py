@@ -34,6 +34,7 @@ def choose(tissue: Tissue, t: Any, instant: Any, first: Any) -> Choice:
     spec = tissue.spec
     if not varies(instant):  # Python's own numbers and truths are several times quicker than NumPy's
         instant, first = float(instant), first if varies(first) else bool(first)
+    tissue.space.keep_up(tissue)
     if spec.clamps and spec.guards:
         _hold(tissue, spec.guards(t, tissue.v, tissue), instant)
     values = tissue.v  # until a rule needs the guards, which in most rounds of a scheduled model none does

@@ -19,6 +19,7 @@ from devlang.runtime.specification import FieldSpec
 from devlang.runtime.tissue import Tissue
 
 _NEWTON_TURNS = 25
+_FAINTEST = 1e-40  # below any level in any units; the steps need not follow the tail of a pulse further
 # Sinks that take less than this share of the field in half a step need not be implicit.
 _WEAK = 0.01
 
@@ -82,7 +83,7 @@ class _Field:
         return float(np.abs(level - self.now - h * self.trend).max() / self.scale(level))
 
     def scale(self, level: Floats) -> float:
-        return float(max(np.abs(self.edge + level).max(), np.abs(self.edge + self.now).max(), 1e-300))
+        return float(max(np.abs(self.edge + level).max(), np.abs(self.edge + self.now).max(), _FAINTEST))
 
     def added(self, footprint: Footprint, amounts: Floats) -> Array:
         return self.mesh.modes(self.mesh.spread(footprint, amounts))

@@ -126,7 +126,7 @@ class History:
     def of(self, columns: Ints, oldest: Any, apart: bool = False) -> History:
         """A copy of what some objects still need, in their order. A short lane repeats its first step."""
         lanes = columns if self.apart and len(columns) else np.zeros(1, np.int64)
-        used, first = self.used[lanes], self._slots(lanes, BEGAN, oldest)
+        used, first = self.used[lanes], self._slots(lanes, BEGAN, oldest if len(columns) else 0.0)
         kept, n = int((used - first).max()), len(columns)
         slots = np.maximum(used + np.arange(-kept, 0)[:, None], first)
         copy = self._blank(kept + kept // 4 + 8, n + n // 2 + 2, apart or self.apart)

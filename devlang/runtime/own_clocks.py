@@ -17,10 +17,11 @@ from devlang.runtime.progress import Run
 from devlang.runtime.rounds import Registry, overgrown
 from devlang.runtime.schedule import Schedule
 from devlang.runtime.tissue import Tissue
-from devlang.runtime.work import STEP, TIME
+from devlang.runtime.work import ORIGIN, STEP, TIME
 
 _BATCH_VALUES = 2**17
 _DOUBTS_BEFORE_A_STOP = 25
+_REVIEWS = 15.7  # to a run; not whole, so that they miss the times that a model names
 _CLOCK_TRAITS = ("origin", "now", "instant", "stride", "least_scan", "next_record", "steps")
 
 
@@ -34,19 +35,36 @@ class OwnClocks:
             starts = (t, tissue.now, run.progress.last_instant, run.clock[STEP], run.settings.least_scan, 0, 0)
             tissue.carry(**{name: np.full(tissue.n, start) for name, start in zip(_CLOCK_TRAITS, starts, strict=True)})
             run.progress.reached, run.progress.window = t, max(t / 2, run.settings.until / 64)
+            self.plan_review()
+
+    def plan_review(self) -> None:
+        """At a time that does not depend on the windows."""
+        progress = self.run.progress
+        progress.backlog, progress.review = 0.0, progress.reached + self.settings.until / _REVIEWS
+
+    def is_quiet(self) -> bool:
+        step = self.run.tissue.fixed_step
+        return self.run.progress.backlog < 5 + (self.settings.until / _REVIEWS / step / 4 if step else 0)
 
     def go(self) -> bool:
-        """Run to the horizon; or until the objects prove stiff, and return False."""
+        """Run to the horizon; or until the objects prove stiff or have few events, and return False."""
         run, progress, horizon = self.run, self.run.progress, self.settings.horizon
         doubts = 0
         while not progress.stopped and progress.reached < horizon:
             if run.pause:
                 run.pause(run)
             run.reconsider(0)
-            before, span = max(run.tissue.n, 1), min(progress.window, horizon - progress.reached)
+            if run.tissue.spec.steps_often and progress.reached >= progress.review:
+                if self.is_quiet():
+                    self.rejoin()
+                    return False
+                self.plan_review()
+            last = min(horizon, progress.review) if run.tissue.spec.steps_often else horizon
+            before, span = max(run.tissue.n, 1), min(progress.window, last - progress.reached)
             try:
-                window = self.cross_or_stop(min(progress.reached + progress.window, horizon))
+                window = self.cross_or_stop(min(progress.reached + progress.window, last))
             except Stiff:
+                progress.shares_clock = True
                 self.rejoin()
                 return False
             except (TooLong, RunError) as setback:
@@ -57,6 +75,7 @@ class OwnClocks:
                 progress.window = span / 3
                 continue
             self.conclude(window)
+            progress.backlog += window.stops
             rate = max(np.log(max(run.tissue.n, 1) / before) / span, 1e-9 / span)
             longest = progress.window * (4.0 if window.fullness < 1 / 3 else 1.0)
             progress.window = min(growth_to_aim_for(run.tissue, self.settings.most) / rate, longest)
@@ -86,7 +105,8 @@ class OwnClocks:
     def rejoin(self) -> None:
         run, progress, t = self.run, self.run.progress, self.run.progress.reached
         tissue = run.tissue = self.together(t).with_own_history(t)
-        run.clock[TIME], progress.shares_clock, progress.last_instant = t, True, t
+        run.clock[TIME] = run.clock[ORIGIN] = progress.last_instant = t
+        progress.backlog = 0.0
         if tissue.history:
             stops = np.unique(tissue.history.times[..., STOPPED])[:-1]
             echoes = [echo for lag in tissue.spec.lags for echo in (stops + tissue.p[lag]).tolist()]

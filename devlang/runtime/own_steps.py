@@ -47,6 +47,7 @@ class Window:
     parked: list[Tissue] = field(default_factory=list)
     records: list[Tissue] = field(default_factory=list)
     rows: int = 0
+    stops: int = 0  # of one object each, which would have stopped all on a shared clock
 
     @property
     def fullness(self) -> float:
@@ -102,6 +103,7 @@ class OwnSteps:
         acts = moved & (triggered | (at_limit & (limit == choice)))
         going = [lanes.take((~parked & ~acts).nonzero()[0])]
         if len(actors := acts.nonzero()[0]):
+            window.stops += len(actors)
             going.append(self.act(lanes.take(actors), np.where(at_limit, limit, moment)[actors], registry, window))
         return going
 

@@ -28,7 +28,11 @@ class Progress:
     crawling: int = 0  # how many of those tests found that the run could never end
     jumping: int = 0  # how many in a row found a force that jumps
     interrupted: float = 0.0  # the objects that located events have stopped, summed over those events
-    backlog: float = 0.0  # with noise, the stops beyond those that own clocks would cost as much as
+    # With noise or delays: the instants beyond those that the steps between them outweigh, and the steps by the last.
+    # On own clocks, the events since the last review of whether they still pay, and the time of the next.
+    backlog: float = 0.0
+    counted: float = 0.0
+    review: float = 0.0
     stiff: bool = False
     shares_clock: bool = False  # for good, because the objects proved stiff
     reached: float = 0.0  # on their own clocks, the time that all have come to

@@ -147,8 +147,6 @@ class Round:
             )
         if births or deaths:
             new = self._replaced(new, births, deaths, outputs, sites)
-        elif changes:
-            new.space.keep_up(new)
         if len(new.space.walls):
             confine(new.v.ravel(), new.moving_rows.start, new.space.walls, new.n)
         return new

@@ -55,8 +55,8 @@ from devlang.runtime.workshop import Workshop
 
 # Below this, stopping everyone at each event is cheaper than keeping a clock for each.
 FEWEST_FOR_OWN_CLOCKS = 8
-# Fixed steps are many, and cost more on own clocks; so those are taken only once the stops outnumber them.
-_STOPS_TO_AN_OWN_STEP, _LONGEST_BACKLOG = 2, 100
+# Noise and delays make for many steps, which cost far more on own clocks; so with them, events must be frequent.
+_LONGEST_BACKLOG, _INSTANTS_TO_A_FIXED_STEP, _INSTANTS_TO_A_STEP = 50, 6, 1 / 30
 _VALUES_RECORDED_AT_ONCE = 2**20
 _IMPLICIT_STEPS_BETWEEN_PAUSES = 1000
 _LONGEST_TEST_INTERVAL = 5000
@@ -102,7 +102,7 @@ class SharedClock:
 
     def had_better_part(self) -> bool:
         tissue, progress = self.run.tissue, self.run.progress
-        is_busy = self.settings.method.adaptive or progress.backlog > _LONGEST_BACKLOG
+        is_busy = not tissue.spec.steps_often or progress.backlog > _LONGEST_BACKLOG
         return tissue.spec.own_clocks and tissue.n >= FEWEST_FOR_OWN_CLOCKS and is_busy and not progress.shares_clock
 
     def instant(self, t: float, instant: float, triggered: Bools | None = None, chooses: bool = True) -> None:
@@ -116,9 +116,9 @@ class SharedClock:
         if chooses:
             fresh = instant > progress.last_instant + 2 * slack(instant)
             run.tissue = tissue = self.settled(t, instant, fresh)
-            if tissue.fixed_step and progress.begun:
-                steps = (instant - progress.last_instant) / tissue.fixed_step
-                progress.backlog = max(progress.backlog + 1 - _STOPS_TO_AN_OWN_STEP * steps, 0.0)
+            whole_steps, progress.counted = self.clock.item(STEPS) - progress.counted - 1, self.clock.item(STEPS)
+            outweighed = max(whole_steps, 0) * (_INSTANTS_TO_A_FIXED_STEP if tissue.fixed_step else _INSTANTS_TO_A_STEP)
+            progress.backlog = max(progress.backlog + 1 - outweighed, 0.0)
             self.clock[ORIGIN], progress.last_instant = instant, instant
             if tissue.spec.stop:
                 progress.stopped = bool(tissue.spec.stop(t, tissue.v, tissue)[0, 0])
@@ -260,7 +260,6 @@ class SharedClock:
         confine(tissue.v.ravel(), w.moving, w.walls, w.n)
         self.clock[TIME], self.clock[STEPS] = moment, self.clock[STEPS] + 1
         if triggered is not None:
-            tissue.space.keep_up(tissue)
             refuse_chatter(tissue, triggered, moment, self.settings.until)
             run.progress.interrupted += tissue.n - triggered.any(axis=0).sum()
         if triggered is not None or reach == self.end:

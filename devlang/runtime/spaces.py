@@ -181,13 +181,15 @@ class Free(Space):
         return places
 
     def keep_up(self, tissue: Tissue) -> None:
-        if "anchor" in vars(tissue) and strays(
-            tissue.v.ravel(), tissue.moving_rows.start, tissue.anchor, tissue.skin / 2
+        if self.shortest and (
+            "anchor" not in vars(tissue)
+            or strays(tissue.v.ravel(), tissue.moving_rows.start, tissue.anchor, tissue.skin / 2)
         ):
             self.relist(tissue)
 
     def relist(self, tissue: Tissue) -> None:
-        vars(tissue).pop("anchor", None)
+        # At once, as a view of the tissue may make its next lists, and would keep the anchor to itself.
+        tissue.anchor = tissue.v[tissue.moving_rows].copy()
         tissue.found = {name: links for name, links in tissue.found.items() if name in self.spec.voronoi}
 
     def remesh(self, tissue: Tissue) -> None:

@@ -171,6 +171,10 @@ class Specification(NamedTuple):
     expect: tuple[Derived, ...] = ()  # for each expectation of a batch, whether it holds and what it compares
 
     @property
+    def steps_often(self) -> bool:
+        return bool(self.noisy or self.lags)
+
+    @property
     def stepped(self) -> tuple[Derived | None, ...]:
         """What the stepper calls, in the order of the codes in `work`."""
         return self.rates, self.atoms, self.noise, self.gauges

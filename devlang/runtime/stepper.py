@@ -116,7 +116,11 @@ def strays(values: Floats, moving: int, anchor: Floats, leeway: float) -> bool:
     x0, y0, z0 = anchor[0], anchor[min(1, axes - 1)], anchor[axes - 1]
     count = 0.0
     for i in each(n):
-        square = (x[i] - x0[i]) ** 2 + (axes > 1) * (y[i] - y0[i]) ** 2 + (axes > 2) * (z[i] - z0[i]) ** 2
+        square = (x[i] - x0[i]) ** 2
+        if axes > 1:
+            square += (y[i] - y0[i]) ** 2
+        if axes > 2:
+            square += (z[i] - z0[i]) ** 2
         count += total(1.0 * (square > leeway * leeway))
     return count > 0.0
 

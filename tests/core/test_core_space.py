@@ -297,3 +297,22 @@ def test_a_wall_at_zero_costs_no_more_steps_than_one_elsewhere(monkeypatch):
     (at_zero, count), (shifted, other_count) = run(0), run(5)
     np.testing.assert_allclose(at_zero, shifted, atol=3e-3)
     assert count < 1.6 * other_count
+
+
+@pytest.mark.parametrize(
+    ("rule", "tick", "expected"),
+    [
+        ("c -> c { every 1; q := q + near }", "", 2),
+        ("c -> c { every 1; when near > 0; q := q + 1 }", "", 2),
+        ("c with c -> c { every 1; q := q + 1 }", "", 2),
+        ("c -> c { when near > 0 and q == 0; q := time }", "; tick = 0.5", 4.5),
+    ],
+)
+def test_passing_objects_meet_though_no_rate_reads_neighbours(rule, tick, expected, backend):
+    text = f"""space free(1); coupling contact = 1 within 1
+    type c {{ state v, q; let near = count(c) }}
+    rule move: c ~> c {{ x' += v }}; rule sense: {rule}
+    start {{ 1 c {{ x = 0; v = 1 }}; 1 c {{ x = 5.2 }} }}; run {{ until = 7; record every 1{tick} }}"""
+    table = simulate(text, backend, columns=["near"]).to_pandas()
+    assert table["q"].tolist()[-2:] == [expected] * 2
+    assert table["near"].tolist()[::2] == [0, 0, 0, 0, 0, 1, 1, 0]

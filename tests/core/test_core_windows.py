@@ -153,6 +153,9 @@ AGE_PULSES = {
     "logistic(200 * (s - 10)) * logistic(200 * (10.25 - s))": 0.25,
     "tanh(50 * (age - 10)) - tanh(50 * (age - 10.25))": 0.5,
     "hill(age, 10, 400) - hill(age, 10.25, 400)": 0.25 * (math.pi / 400) / math.sin(math.pi / 400),
+    "2^(-((age - 10) / 0.1)^2)": 0.1 * math.sqrt(math.pi / math.log(2)),
+    "logistic(100 * (age - 10)); a' += -logistic(100 * (age - 10.5))": 0.5,
+    "1 / (1 + ((age - 10) / 0.02)^4)": 0.02 * math.pi / math.sqrt(2),
     "1 / (1 + ((s - 10) / 0.1)^12)": 0.2 * (math.pi / 12) / math.sin(math.pi / 12),
 }
 
@@ -178,6 +181,8 @@ def test_a_pulse_in_each_cell_cycle_of_a_long_run(pulse, run, count):
         ("exp(400 * (cos(2 * pi * s / day) - 1))", 24 * i0e(400)),
         ("exp(-2 * (mod(time + s / 1e9, 24) - 12)^2)", BELL),
         ("exp(-50 * (time - 24 * floor(time / 24) - 12)^2)", BELL / 5),
+        ("hill(sin(2 * pi * time / 24), 0.5, 2)", 12 * (1 - 0.5 / math.sqrt(1.25))),
+        ("hill(-cos(2 * pi * s / day), 0.5, 2)", 12 * (1 - 0.5 / math.sqrt(1.25))),
         ("max(0, cos(2 * pi * s / day) - cos(0.3))", 24 / math.pi * (math.sin(0.3) - 0.3 * math.cos(0.3))),
     ],
 )
