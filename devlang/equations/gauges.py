@@ -1,5 +1,6 @@
 """The values that one step may change only so much, lest it pass over a pulse while the states go straight on."""
 
+import functools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -8,8 +9,8 @@ import sympy
 
 from devlang.equations import primitives as fn
 from devlang.equations.lowering import Lowering
-from devlang.equations.primitives import ONE, Expr, symbols_in, where
-from devlang.equations.program import Let, Other, Program, Put, Statement, Symbol, live, reads
+from devlang.equations.primitives import ONE, ZERO, Expr, symbols_in, where
+from devlang.equations.program import Gather, Let, Other, Program, Put, Statement, Symbol, live, reads
 from devlang.equations.pulses import POWERS
 
 _CURVES = (fn.exp, fn.logistic, fn.tanh, fn.sqrt_sigmoid, fn.hill, *POWERS)
@@ -29,7 +30,7 @@ def gauged(lowering: Lowering, programs: Sequence[Program]) -> tuple[list[Expr],
 
     def is_usable(gauge: Expr) -> bool:
         traits = build.traits(gauge)
-        return traits.flows and not traits.jumps and traits.width is None
+        return traits.flows and not traits.jumps and not traits.pair and traits.width is None
 
     turns, arguments = (
         {part: gauge for part, gauge in found.items() if is_usable(gauge)}
@@ -54,10 +55,28 @@ def _cycles(lowering: Lowering, statements: Sequence[Statement]) -> dict[Expr, E
     calls = {call for value in _values(statements) for call in value.atoms(*_CURVES, *_CLIPS)}
     inner = [argument for call in calls for argument in call.args]
     inner += _values(live(statements, lowering.build.variables, symbols_in(*inner))[0])
+    for gather in (s for s in statements if isinstance(s, Gather)):
+        values = [*_values(gather.lets), *(value for _, _, value in gather.reductions)]
+        inner += values * any(value.has(*_CURVES) for value in values)
     turns = {symbol: lowering.turns[symbol] for symbol in symbols_in(*inner) if symbol in lowering.turns}
     for call in {call for value in inner for call in value.atoms(*_CYCLES)}:
-        turns[call] = call.args[0] / (call.args[-1] if len(call.args) > 1 else math.tau)
+        turns[call] = _between_jumps(lowering, call.args[0]) / (call.args[-1] if len(call.args) > 1 else math.tau)
     return turns
+
+
+def _between_jumps(lowering: Lowering, phase: Expr) -> Expr:
+    """A phase without the shifts that can jump, as in `time + 6 * (x > 1)`."""
+    build = lowering.build
+
+    @functools.cache
+    def smooth(value: Expr) -> Expr:
+        if not build.traits(value).jumps:
+            return value
+        if value.is_Add or value.is_Mul:
+            return value.func(*map(smooth, value.args))
+        return smooth(build.definitions[value]) if value in build.definitions else ZERO
+
+    return smooth(phase)
 
 
 def _bells(lowering: Lowering, statements: Sequence[Statement]) -> dict[Expr, Expr]:

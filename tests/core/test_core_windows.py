@@ -183,6 +183,7 @@ def test_a_pulse_in_each_cell_cycle_of_a_long_run(pulse, run, count):
         ("exp(-50 * (time - 24 * floor(time / 24) - 12)^2)", BELL / 5),
         ("hill(sin(2 * pi * time / 24), 0.5, 2)", 12 * (1 - 0.5 / math.sqrt(1.25))),
         ("hill(-cos(2 * pi * s / day), 0.5, 2)", 12 * (1 - 0.5 / math.sqrt(1.25))),
+        ("exp(400 * (cos(2 * pi * (time / day + floor(s / 500))) - 1))", 24 * i0e(400)),
         ("max(0, cos(2 * pi * s / day) - cos(0.3))", 24 / math.pi * (math.sin(0.3) - 0.3 * math.cos(0.3))),
     ],
 )
@@ -198,6 +199,14 @@ def test_circling_through_a_source(backend):
         start { 3 c { x = index } }
         run { until = 2400 }""")
     np.testing.assert_allclose(model.simulate(backend=backend).final.columns["a"], 100 * BELL, rtol=1e-3)
+
+
+def test_a_daily_pulse_within_an_aggregate(backend):
+    model = devlang.loads("""space ring; type c { state a, u = 1 }
+        rule r: c with c as o ~> c { a' += mean(o.u * exp(200 * (cos(2 * pi * time / 24) - 1))) }
+        start { 3 c }
+        run { until = 1200 }""")
+    np.testing.assert_allclose(model.simulate(backend=backend).final.columns["a"], 1200 * i0e(200), rtol=1e-3)
 
 
 def test_a_hazard_that_peaks_in_each_cell_cycle():
