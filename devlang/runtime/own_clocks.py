@@ -19,7 +19,7 @@ from devlang.runtime.schedule import Schedule
 from devlang.runtime.tissue import Tissue
 from devlang.runtime.work import ORIGIN, STEP, TIME
 
-_BATCH_VALUES = 2**17
+_BATCH_VALUES, _WORTH_A_ROUND = 2**17, 1000
 _DOUBTS_BEFORE_A_STOP = 25
 _REVIEWS = 15.7  # to a run; not whole, so that they miss the times that a model names
 _CLOCK_TRAITS = ("origin", "now", "instant", "stride", "least_scan", "next_record", "steps")
@@ -121,18 +121,20 @@ class OwnClocks:
         registry = Registry(tissue.n, self.crowd, window.events.append)
         waiting = [tissue.view(id=np.arange(tissue.n), next_record=np.zeros(tissue.n, np.int64))]
         batch, parked = max(_BATCH_VALUES // (len(tissue.v) + 3), 256), 0
-        while waiting:
-            lanes = waiting.pop()
-            while waiting and lanes.n + waiting[-1].n <= batch:
-                lanes = lanes.joined(waiting.pop())
-            if lanes.n > batch:
-                waiting += [lanes.take(part) for part in np.array_split(np.arange(lanes.n), lanes.n // batch + 1)]
-            elif lanes.n:
-                noted, kept = len(window.events), len(window.parked)
-                waiting += self.steps.step(lanes, window, registry)
-                window.rows += sum(len(events.id) for events in window.events[noted:])
-                parked += sum(part.n for part in window.parked[kept:])
-                self.keep_within_limits(window, parked + sum(part.n for part in waiting))
+        due: list[Tissue] = []
+        while waiting or due:
+            noted, kept = len(window.events), len(window.parked)
+            # A round costs as much as a step however few take part, so the first to be due wait for the others.
+            if due and _count(due) >= min(2 * _count(waiting), _WORTH_A_ROUND):
+                waiting.append(self.steps.act(due[0].joined(*due[1:]) if due[1:] else due[0], registry))
+                due = []
+            elif (lanes := _next_batch(waiting, batch)).n:
+                going, actors = self.steps.step(lanes, window)
+                waiting.append(going)
+                due += filter(None, [actors])
+            window.rows += sum(len(events.id) for events in window.events[noted:])
+            parked += _count(window.parked[kept:])
+            self.keep_within_limits(window, parked + _count(waiting) + _count(due))
         return window
 
     def keep_within_limits(self, window: Window, alive: int) -> None:
@@ -176,3 +178,17 @@ class OwnClocks:
         tissue.id = ids[tissue.id]
         tissue.space.refresh(tissue)
         return tissue
+
+
+def _count(parts: list[Tissue]) -> int:
+    return sum(part.n for part in parts)
+
+
+def _next_batch(waiting: list[Tissue], most: int) -> Tissue:
+    lanes = waiting.pop()
+    while waiting and lanes.n + waiting[-1].n <= most:
+        lanes = lanes.joined(waiting.pop())
+    if lanes.n <= most:
+        return lanes
+    waiting += [lanes.take(part) for part in np.array_split(np.arange(lanes.n), lanes.n // most + 1)]
+    return waiting.pop()

@@ -59,8 +59,8 @@ class OwnSteps:
         self.run, self.schedule, self.settings, self.workshop = run, schedule, run.settings, Workshop()
         self.kinks = np.sort(np.concatenate([schedule.kinks, run.progress.echoes, [np.inf]]))
 
-    def step(self, lanes: Tissue, window: Window, registry: Registry) -> list[Tissue]:
-        """One step for each lane; those that are to go on."""
+    def step(self, lanes: Tissue, window: Window) -> tuple[Tissue, Tissue | None]:
+        """One step for each lane; those that are to go on, and those that must first `act` at the instant `due`."""
         own, backend, method = vars(lanes), self.run.backend, self.settings.method
         t, as_found = lanes.origin, lanes.view()
         stride = own["stride"]
@@ -101,11 +101,12 @@ class OwnSteps:
         confine(lanes.v.ravel(), w.moving, w.walls, w.n)
         lanes.now = np.where(at_limit | (moved & triggered), lanes.origin, lanes.now)
         acts = moved & (triggered | (at_limit & (limit == choice)))
-        going = [lanes.take((~parked & ~acts).nonzero()[0])]
-        if len(actors := acts.nonzero()[0]):
-            window.stops += len(actors)
-            going.append(self.act(lanes.take(actors), np.where(at_limit, limit, moment)[actors], registry, window))
-        return going
+        going, chosen = lanes.take((~parked & ~acts).nonzero()[0]), acts.nonzero()[0]
+        if not len(chosen):
+            return going, None
+        window.stops += len(chosen)
+        (actors := lanes.take(chosen)).carry(due=np.where(at_limit, limit, moment)[chosen])
+        return going, actors
 
     def next_kinks(self, lanes: Tissue) -> Floats:
         """The next that all have, or the next time that one of an object's own stops comes back through a delay."""
@@ -213,8 +214,9 @@ class OwnSteps:
         window.records.append(rows)
         vars(lanes)["next_record"] = first + counts
 
-    def act(self, actors: Tissue, instant: Floats, registry: Registry, window: Window) -> Tissue:
+    def act(self, actors: Tissue, registry: Registry) -> Tissue:
         own, spec = vars(actors), actors.spec
+        instant, actors.carried = own["due"], actors.carried[:-1]
         if spec.atoms:
             refuse_chatter(
                 actors, side(spec.atoms(0.0, actors.v, actors)) != actors.signs, actors.origin, self.settings.until
