@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from devlang.runtime.arrays import Bools, Floats, Ints, anyone
+from devlang.runtime.arrays import Bools, Floats, Ints, anyone, varies
 from devlang.runtime.brackets import AT_GUESS, GUESS, HIGH, LEAST, LOW, SCRATCH, TOLERANCE, Narrow
 from devlang.runtime.choice import time_of
 from devlang.runtime.errors import RunError
@@ -42,6 +42,8 @@ class Course(NamedTuple):
             within = np.minimum(theta, _REACH)
             values = self.at(within)
             return values + (theta - within) / _REACH * (values - self.start)  # type: ignore[no-any-return]
+        if varies(theta):  # on small arrays, broadcasting is the main cost
+            theta = theta[None].repeat(len(self.start), 0)
         values = self.coefficients[-1] * theta
         for coefficient in self.coefficients[-2::-1]:
             values += coefficient

@@ -12,14 +12,14 @@ from devlang.runtime.errors import RunError
 from devlang.runtime.functions import slack
 from devlang.runtime.history import STOPPED
 from devlang.runtime.lineage import final_ids, joined_events, ordered_events, places_in_line
-from devlang.runtime.own_steps import OwnSteps, Stiff, TooLong, Window
+from devlang.runtime.own_steps import OwnSteps, Stiff, TooLong, Window, worth_a_turn
 from devlang.runtime.progress import Run
 from devlang.runtime.rounds import Registry, overgrown
 from devlang.runtime.schedule import Schedule
 from devlang.runtime.tissue import Tissue
 from devlang.runtime.work import ORIGIN, STEP, TIME
 
-_BATCH_VALUES, _WORTH_A_ROUND = 2**17, 1000
+_BATCH_VALUES = 2**17
 _DOUBTS_BEFORE_A_STOP = 25
 _REVIEWS = 15.7  # to a run; not whole, so that they miss the times that a model names
 _CLOCK_TRAITS = ("origin", "now", "instant", "stride", "least_scan", "next_record", "steps")
@@ -124,8 +124,7 @@ class OwnClocks:
         due: list[Tissue] = []
         while waiting or due:
             noted, kept = len(window.events), len(window.parked)
-            # A round costs as much as a step however few take part, so the first to be due wait for the others.
-            if due and _count(due) >= min(2 * _count(waiting), _WORTH_A_ROUND):
+            if due and _count(due) >= worth_a_turn(_count(waiting)):
                 waiting.append(self.steps.act(due[0].joined(*due[1:]) if due[1:] else due[0], registry))
                 due = []
             elif (lanes := _next_batch(waiting, batch)).n:

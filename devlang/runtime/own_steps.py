@@ -54,6 +54,11 @@ class Window:
         return max(self.rows / self.most_rows, self.history.values.size / self.most_history if self.history else 0)
 
 
+def worth_a_turn(others: int) -> int:
+    """Locating events and acting cost as much as a step however few take part, so objects wait until this many do."""
+    return min(2 * others, 1000)
+
+
 class OwnSteps:
     def __init__(self, run: Run, schedule: Schedule) -> None:
         self.run, self.schedule, self.settings, self.workshop = run, schedule, run.settings, Workshop()
@@ -79,7 +84,13 @@ class OwnSteps:
         theta, triggered = np.ones(lanes.n), np.zeros(lanes.n, bool)
         values = w.trial.reshape(lanes.v.shape).copy()
         landed = reach == (nearest if lanes.history else limit)  # a guard may read a past value that jumps here
-        if lanes.spec.atoms and len(events := (good & ((w.first < NEVER) | landed)).nonzero()[0]):
+        events = (good & ((w.first < NEVER) | landed)).nonzero()[0] if lanes.spec.atoms else np.arange(0)
+        if method.adaptive and 0 < len(events) < worth_a_turn(lanes.n - len(events)):
+            # Nothing of this step is kept for them, so they make it again when more have an event to locate.
+            good[events] = False
+            for name in ("stride", "least_scan", "steps"):
+                own[name][events] = vars(as_found)[name][events]
+        elif len(events):
             theta[events], triggered[events], values[:, events] = self.locate(lanes, w, events, h, reach == limit)
         moment = np.where(triggered, t + theta * h, reach)
         parked = ended | (good & (moment > window.end + 2 * slack(window.end)))
@@ -101,7 +112,8 @@ class OwnSteps:
         confine(lanes.v.ravel(), w.moving, w.walls, w.n)
         lanes.now = np.where(at_limit | (moved & triggered), lanes.origin, lanes.now)
         acts = moved & (triggered | (at_limit & (limit == choice)))
-        going, chosen = lanes.take((~parked & ~acts).nonzero()[0]), acts.nonzero()[0]
+        leaves, chosen = parked | acts, acts.nonzero()[0]
+        going = lanes.take((~leaves).nonzero()[0]) if anyone(leaves) else lanes
         if not len(chosen):
             return going, None
         window.stops += len(chosen)
