@@ -281,7 +281,9 @@ class KernelPrinter(LoopPlan):
     def _reduction(self, gather: Gather) -> list[str]:
         lines = [f"{target} = {self.printer.number(IDENTITIES[how])}" for target, how, _ in gather.reductions]
         for s in range(gather.stencil):
-            lines += [f"j = i + _shift_{s}", *self._pair(gather, f"{s} * n + i", f"_shift_{s} != 0")]
+            # An empty slot holds the object itself, with which it exchanges nothing.
+            present = f"_shift_{s} != 0" if gather.exchanges is None else None
+            lines += [f"j = i + _shift_{s}", *self._pair(gather, f"{s} * n + i", present)]
         if not gather.stencil:
             starts = self._array(("links", gather.links, "starts"), "int64")
             others = self._array(("links", gather.links, "others"), "int32")
