@@ -72,7 +72,7 @@ start {{ n c {{ s = (index + 0.37) / n; first = 1 - s }} }}; run {{ until = 4; r
 TIES = {
     "apart": "",
     "coupled": "+ 1e-30 * mean(all c.s)",
-    "stiff later": "; fast' += 1e6 * max(time - 3.6, 0) * (1 - fast)",
+    "stiff later": "; fast' += 1e6 * max(time - 3.8, 0) * (1 - fast)",
 }
 
 
