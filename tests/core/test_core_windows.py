@@ -160,7 +160,7 @@ AGE_PULSES = {
 }
 
 
-@pytest.mark.parametrize(("run", "count"), [("", 9), ("; tick = 24; max_step = 100", 1)])
+@pytest.mark.parametrize(("run", "count"), [("", 1), ("", 9), ("; tick = 24; max_step = 100", 1)])
 @pytest.mark.parametrize("pulse", AGE_PULSES)
 def test_a_pulse_in_each_cell_cycle_of_a_long_run(pulse, run, count):
     model = devlang.loads(f"""type c {{ state s, a }}
